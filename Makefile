@@ -6,7 +6,7 @@ MISSING_PYTHON := Python $(shell cat .python-version) was not found. Install it 
 SQL := analyses macros models tests $(wildcard examples/*/macros examples/*/models)
 ASSETS := 'src/unlinked/dashboard/assets/**/*.{js,css}'
 
-.PHONY: demo dashboard test test-spark bench calibrate audit audit-quick lint format
+.PHONY: demo dashboard test test-long test-spark bench calibrate audit audit-quick lint format
 
 $(UV):
 	@$(PYTHON) -m venv .venv-uv 2>/dev/null || { echo "$(MISSING_PYTHON)" >&2; exit 1; }
@@ -34,6 +34,9 @@ dashboard: .venv/.base
 
 test: .venv/.dev node_modules
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-long: .venv/.dev
+	$(BIN)/pytest -q -m long -n 2
 
 test-spark: .venv/.dev .venv/.spark
 	$(BIN)/pytest -q -m spark -n 2

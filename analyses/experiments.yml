@@ -3,7 +3,7 @@ version: 2
 analyses:
   - name: experiment_time_to_decide
     description: >
-      The lift that each comparison can detect now, and the days of enrolment, at the last week's
+      The lift that each comparison can detect now, and the days of enrollment, at the last week's
       pace, until it has the units for its `target_lift` in a single test. `days_to_go` is null if it
       needs more units and none are arriving.
 

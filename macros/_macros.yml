@@ -22,10 +22,6 @@ macros:
     description: Deletes one experiment's moments for good.
   - name: list_keys
     description: Says which keys of the ring can be deleted.
-  - name: coarsen_store
-    description: Brings cells that were stored in format 1 under today's disclosure rules.
-  - name: measure_disclosure_risk
-    description: Reports the share of units that too few others resemble. It stores nothing.
   - name: export_results
     description: Writes the results as Parquet.
   - name: unit_cluster

@@ -34,3 +34,18 @@
     {{ return(adapter.dispatch("build_array", "unlinked")(items | join(", "))) }}
 {% endmacro %}
 {% macro default__build_array(items) %} {% do unlinked.raise_unsupported_adapter() %} {% endmacro %}
+
+{% macro get_array_type(element_type) %}
+    {{ return(adapter.dispatch("get_array_type", "unlinked")(element_type)) }}
+{% endmacro %}
+{% macro default__get_array_type(element_type) %}
+    {% do unlinked.raise_unsupported_adapter() %}
+{% endmacro %}
+
+{# In a select list: one row per index of parallel `arrays`, given by their elements' names. The index starts at 0. #}
+{% macro unnest_arrays(arrays, index_name=none) %}
+    {{ return(adapter.dispatch("unnest_arrays", "unlinked")(arrays, index_name)) }}
+{% endmacro %}
+{% macro default__unnest_arrays(arrays, index_name) %}
+    {% do unlinked.raise_unsupported_adapter() %}
+{% endmacro %}

@@ -53,6 +53,15 @@
     {% do adapter.dispatch("create_table", "unlinked")(relation, query) %}
 {% endmacro %}
 
+{% macro create_missing_table(relation, query) %}
+    {% do adapter.dispatch("create_missing_table", "unlinked")(relation, query) %}
+{% endmacro %}
+
+{# Replaces the rows that meet `condition` with a query's, atomically. #}
+{% macro replace_rows(relation, condition, columns, query) %}
+    {% do adapter.dispatch("replace_rows", "unlinked")(relation, condition, columns | join(", "), query) %}
+{% endmacro %}
+
 {# Replaces a table with a query over it, atomically. The columns may change. #}
 {% macro rewrite_table(relation, query) %}
     {% do adapter.dispatch("rewrite_table", "unlinked")(relation, query) %}
@@ -85,9 +94,12 @@
     {% call statement() %} select 1 {% endcall %} {% do adapter.commit() %}
 {% endmacro %}
 
-{# Runs the block in one transaction where the engine has them. #}
+{# Runs the block in one transaction where the engine has them. `disable_transactions` in a profile switches off only dbt's own. #}
 {% macro run_in_transaction() %}
-    {% call statement() %} select 1 {% endcall %} {% do caller() %} {% do adapter.commit() %}
+    {% do unlinked.commit_transaction() %}
+    {% if unlinked.has_transactions() %} {% do unlinked.execute_statement("begin transaction") %} {% endif %}
+    {% do caller() %}
+    {% if unlinked.has_transactions() %} {% do unlinked.execute_statement("commit") %} {% endif %}
 {% endmacro %}
 
 {% macro get_suffixed_relation(relation, suffix) %}
@@ -141,6 +153,15 @@
 {% endmacro %}
 {% macro default__get_memory_limit() %} {% do unlinked.raise_unsupported_adapter() %} {% endmacro %}
 {% macro default__create_table(relation, query) %}
+    {% do unlinked.raise_unsupported_adapter() %}
+{% endmacro %}
+{% macro default__create_missing_table(relation, query) %}
+    {% do unlinked.raise_unsupported_adapter() %}
+{% endmacro %}
+{% macro default__replace_rows(relation, condition, columns, query) %}
+    {% do unlinked.raise_unsupported_adapter() %}
+{% endmacro %}
+{% macro default__create_noise_secret(name) %}
     {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}
 {% macro default__rewrite_table(relation, query) %}

@@ -7,6 +7,7 @@
         "default_clusters": 16,
         "max_default_clusters": 64,
         "cluster_subsets": 256,
+        "exact_history_contributors": 30,
         "segment_size": 256,
         "variants": 100,
         "phases": 50,

@@ -10,6 +10,7 @@
         "unlinked_through": "2026-03-22" if unlinked.is_demo() and not var("unlinked_inputs", none) else none,
         "unlinked_timezone": "UTC",
         "unlinked_min_group_size": 10,
+        "unlinked_privacy_rho": 2,
         "unlinked_event_retention_days": 90 if unlinked.is_demo() else 1,
         "unlinked_alpha": 0.05,
         "unlinked_target_lift": 0.02,

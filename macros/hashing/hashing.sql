@@ -53,27 +53,13 @@
     {{ return(unlinked.parse_hex_digits(digest, 61, 4)) }}
 {% endmacro %}
 
-{# Orders an arm's units when a segment's `other` is filled: by arrival day, and then by 40 bits of the digest. #}
-{% macro get_queue_day() %} {{ return(2 ** 40) }} {% endmacro %}
+{# Orders an arm's units by arrival day, and then by 40 bits of the digest. Only `other_through` refers to it. #}
+{% macro get_queue_position(arrival_day, queue_bits) %}
+    {{ return("cast(" ~ arrival_day ~ " as bigint) * " ~ 2 ** 40 ~ " + " ~ queue_bits) }}
+{% endmacro %}
 
 {% macro get_queue_bits(digest) %}
     {{ return(unlinked.parse_hex_digits(digest, 50, 10)) }}
-{% endmacro %}
-
-{#
-    The digest behind a cell's rounding offsets. It leaves out the metric, so that related metrics round
-    alike and averaging them reveals nothing more. `salt` is compute_salt(['round', key]).
-#}
-{% macro compute_rounding_digest(salt, experiment_id, batch_day, period, variant, phase, segment_name, segment_value, cluster) %}
-    {{ return(unlinked.sha256(salt ~ " || " ~ unlinked.join_parts([
-        experiment_id, unlinked.cast_text(batch_day), period, variant, unlinked.cast_text(phase), segment_name, segment_value,
-        unlinked.cast_text(cluster),
-    ]))) }}
-{% endmacro %}
-
-{# Offset number `index` (an integer, 0 to 7) of a rounding digest, uniform on [0, 1). #}
-{% macro get_rounding_offset(digest, index) %}
-    {{ return("(" ~ unlinked.parse_hex_digits(digest, 1 + 8 * index, 8) ~ " / 4294967296e0)") }}
 {% endmacro %}
 
 {# A digest starts with four words, and a word holds four slices of 15 bits. #}

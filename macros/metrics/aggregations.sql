@@ -54,3 +54,15 @@
         ~ " when aggregation in ('" ~ names.day | join("', '") ~ "') or cap is not null then 'day' else 'none' end"
     ) }}
 {% endmacro %}
+
+{# The most that one unit can add to a metric, in SQL over the spec fields. Null if there is no limit. #}
+{% macro get_unit_limit() -%}
+    least(
+        unit_total_cap,
+        case aggregation
+            {% for name, aggregation in unlinked.get_aggregations().items() if aggregation.unit_limit %}
+                when '{{ name }}' then {{ aggregation.unit_limit }}
+            {% endfor %}
+        end
+    )
+{%- endmacro %}

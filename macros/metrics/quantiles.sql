@@ -1,8 +1,8 @@
 {#
-    A quantile is read from a histogram whose buckets are 2% wide. Bucket numbers sort as their values do:
+    A quantile is read from a histogram whose buckets are 1% wide. Bucket numbers sort as their values do:
     0 holds zero, and the others are offset so that magnitudes from 1e-100 keep their sign.
 #}
-{% macro get_bucket_offset() %} {{ return(12000) }} {% endmacro %}
+{% macro get_bucket_offset() %} {{ return(24000) }} {% endmacro %}
 
 {% macro convert_value_to_bucket(value) -%}
     case
@@ -10,21 +10,16 @@
         then
             cast(
                 sign({{ value }}) * (
-                    floor(ln(greatest(abs({{ value }}), 1e-100)) / ln(1.02e0) + 1e-9)
+                    floor(ln(greatest(abs({{ value }}), 1e-100)) / ln(1.01e0) + 1e-9)
                     + {{ unlinked.get_bucket_offset() }}
                 ) as int
             )
     end
 {%- endmacro %}
 
-{# A bucket's lower (`side` -1) or upper (`side` 1) edge. #}
-{% macro get_bucket_edge(bucket, side) -%}
-    sign({{ bucket }}) * power(
-        1.02e0,
-        abs({{ bucket }})
-        - {{ unlinked.get_bucket_offset() }}
-        + cast(sign({{ bucket }}) = {{ side }} as int)
-    )
+{# The lower edge of a positive bucket. #}
+{% macro get_bucket_edge(bucket) -%}
+    power(1.01e0, {{ bucket }} - {{ unlinked.get_bucket_offset() }})
 {%- endmacro %}
 
 {# A pass's outcome events by cluster and bucket. Each unit spreads a `unit_share` of 1 over its buckets. #}
@@ -38,6 +33,9 @@
         cast(sum(events) as bigint) as events,
         count(*) as unit_count,
         sum(1e0 / bucket_count) as unit_share,
+        sum(1e0 * unit_events * unit_events / bucket_count) as unit_squares,
+        sum(value_total) as value_total,
+        sum(value_squares) as value_squares,
         cast(sum(late) as bigint) as late,
         cast(sum(incomplete) as bigint) as incomplete,
         cast(max(unit_events) as bigint) as max_events
@@ -58,6 +56,8 @@
                             else 0
                         end as bucket,
                         count(case when matches_0 then 1 end) as events,
+                        sum(case when matches_0 then value_0 else 0 end) as value_total,
+                        sum(case when matches_0 then value_0 * value_0 else 0 end) as value_squares,
                         count(case when matches_0 and occurred_day < batch_day then 1 end) as late,
                         max(
                             cast(
@@ -79,58 +79,53 @@
 {% endmacro %}
 
 {#
-    A quantile's cells, for its variance: a cluster's events at or below the batch's own quantile, less the share
-    of them that the batch has there. An unreadable value, which has no bucket, makes them NaN.
+    A quantile's cells, for its variance: a cluster's events at or below the whole arm's quantile of the batch,
+    less the share of them that the arm has there. An unreadable value, which has no bucket, makes them NaN.
 #}
-{% macro select_quantile_cells(bucket_counts, batches) %}
-    {% set key = ["population", "spec_index", "batch_day"] %}
+{% macro select_quantile_cells(steps) %}
+    {% set key = "arm_index, spec_index, batch_day" %}
     with
+        counts as (
+            select counts.*, arm_index, segmentation
+            from {{ steps.bucket_counts }} as counts
+            inner join {{ steps.populations }} as populations on counts.population = populations.population
+        ),
+
         cumulative as (
             select
-                *,
-                sum(events) over (partition by {{ key | join(", ") }} order by bucket)
-                / (1e0 * sum(events) over (partition by {{ key | join(", ") }})) as share
-            from
-                (
-                    select {{ key | join(", ") }}, bucket, sum(events) as events
-                    from {{ bucket_counts }}
-                    where events > 0
-                    group by all
-                ) as totals
+                {{ key }},
+                bucket,
+                sum(sum(events)) over (partition by {{ key }} order by bucket)
+                / (1e0 * sum(sum(events)) over (partition by {{ key }})) as share
+            from counts
+            where events > 0 and segmentation = 0
+            group by {{ key }}, bucket
         ),
 
         quantiles as (
-            select
-                population,
-                cumulative.spec_index,
-                batch_day,
-                min(bucket) as quantile_bucket,
-                min(share) as share
+            select {{ key }}, min(bucket) as quantile_bucket, min(share) as share
             from cumulative
-            inner join
-                (select distinct spec_index, quantile_level from {{ batches }} as batches) as levels
-                on cumulative.spec_index = levels.spec_index
+            inner join (select distinct spec_index, quantile_level from {{ steps.batches }} as batches) as levels using (spec_index)
             where share >= quantile_level - 1e-12
-            group by population, cumulative.spec_index, batch_day
+            group by {{ key }}
         )
 
         {% set values = {
         "total": "coalesce(sum(events * (cast(bucket <= quantile_bucket as int) - share)), 0)", "events": "sum(events)",
-        "contributors": "round(sum(unit_share))", "active_units": "round(sum(unit_share))",
-        "total_squares": "coalesce(sum(events * share * (1 - share)), 0)", "events_squares": "sum(events) * sum(events) / sum(unit_share)",
-        "event_deviations": "case when count(bucket) < count(*) then cast('NaN' as double) end",
-        "late": "sum(late)", "incomplete": "sum(incomplete)", "max_events": "max(max_events)", "event_total": "null",
+        "contributors": "round(sum(unit_share))", "absolute_total": "sum(events)", "unit_squares": "sum(unit_squares)",
+        "event_deviations": "case when count(bucket) < count(*) then cast('NaN' as double) else 0 end",
+        "late": "sum(late)", "incomplete": "sum(incomplete)", "max_events": "max(max_events)",
     } %}
     select
-        counts.population,
-        counts.spec_index,
-        counts.batch_day,
+        population,
+        spec_index,
+        batch_day,
         cast(0 as tinyint) as period,
         cluster
         {% for name, type in unlinked.get_cell_sums().items() %}
             , cast({{ values.get(name, 0) }} as {{ type }}) as {{ name }}
         {% endfor %}
-    from {{ bucket_counts }} as counts
-    left join quantiles on {{ unlinked.match_columns("counts", "quantiles", key) }}
-    group by counts.population, counts.spec_index, counts.batch_day, cluster
+    from counts
+    left join quantiles using ({{ key }})
+    group by population, spec_index, batch_day, cluster
 {% endmacro %}

@@ -5,7 +5,7 @@
 {% macro acknowledge(check_name, experiment_id=none, metric=none, day=none, note=none) %}
     {% set store = unlinked.get_built_store() %}
     {% do unlinked.commit_transaction() %}
-    {% do unlinked.repair_store(store) %}
+    {% do unlinked.open_store(store) %}
     {% if unlinked.validate_store_format(store).needs_migration %}
         {% do unlinked.raise_error("the store is in an earlier format. Run `dbt run` first, which migrates it.") %}
     {% endif %}

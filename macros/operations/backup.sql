@@ -6,7 +6,7 @@
     {% set directory = unlinked.get_backup_directory(path) %}
     {% set tables = unlinked.list_state_tables(directory) %}
     {% for table in tables %}
-        {% if not table.is_built %}
+        {% if not table.is_built and not table.is_optional %}
             {% do unlinked.raise_error(
                 unlinked.format_table_name(table.relation) ~ " does not exist, so nothing was backed up. "
                 ~ ("Restore it with unlinked.restore." if table.has_file else "Run `dbt run` first.")
@@ -22,7 +22,7 @@
     {% endfor %}
 
     {% if "://" not in directory %} {% do unlinked.create_directory(directory) %} {% endif %}
-    {% for table in tables %}
+    {% for table in tables if table.is_built %}
         {% do unlinked.replace_file(table.file, "select * from " ~ table.relation, "format parquet") %}
         {% do unlinked.log_info("backed up " ~ unlinked.format_table_name(table.relation) ~ " to " ~ table.file ~ ".") %}
     {% endfor %}

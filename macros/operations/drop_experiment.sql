@@ -1,7 +1,7 @@
 {# Deletes one experiment's moments for good. Without `confirm: true` it only says what would go. #}
 {% macro drop_experiment(experiment_id, confirm=false) %}
     {% set store = unlinked.get_built_store() %}
-    {% do unlinked.repair_store(store) %}
+    {% do unlinked.open_store(store) %}
     {% set chosen = "experiment_id = " ~ unlinked.quote_literal(experiment_id) %}
     {% set stored = unlinked.fetch_rows(
         "select experiment_id, count(distinct batch_date) as days from " ~ store ~ " where experiment_id is not null group by 1"
@@ -15,8 +15,9 @@
     {% set summary = days ~ " stored days of experiment " ~ experiment_id %}
     {% if unlinked.is_confirmed(confirm) %}
         {% call unlinked.run_in_transaction() %}
-            {% do unlinked.delete_from_moment_tables(chosen) %}
-            {% do unlinked.delete_rows(store, chosen) %}
+            {% for table in [store, unlinked.get_pending_table(store)] + unlinked.list_moment_tables() %}
+                {% do unlinked.delete_rows(table, chosen) %}
+            {% endfor %}
         {% endcall %}
         {% do unlinked.log_info(
             "deleted " ~ summary ~ ". If it is still declared, the next run starts it again from the days that the source has."

@@ -6,7 +6,7 @@
 {% macro select_retention_needs(context, plan, high_watermark) %}
     {% set next_day = high_watermark + 1 %}
     {% set key = ["experiment_id", "metric"] %}
-    {% set records = unlinked.get_whole_records(context.store) %}
+    {% set records = context.store %}
     {% set grace_days = unlinked.get_limits().grace_days %}
     {% set policy_days = "(" ~ unlinked.get_retention_days("names.event_name") ~ ")" %}
     {% set metric_label = "'Metric ' || metrics.metric || ' of experiment ' || metrics.experiment_id" %}
@@ -26,7 +26,7 @@
                 max({{ unlinked.convert_date_to_day("batch_date") }}) as last_stored_day,
                 max_by({{ unlinked.convert_end_to_day("ends_on") }}, batch_date) as last_stored_end
             from {{ records }}
-            where kind = 'enrolment'
+            where kind = 'enrollment'
             group by experiment_id
         ),
 
@@ -263,7 +263,7 @@
             end), -1) as high_watermark,
             coalesce(max(write_id), 0) as write_id,
             count(case when kind in ('source', 'ledger') then 1 end) as record_count
-        from {{ unlinked.get_whole_records(store) }}
+        from {{ store }}
     {% endset %}
     {{ return(unlinked.fetch_rows(query)[0]) }}
 {% endmacro %}

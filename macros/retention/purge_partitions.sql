@@ -1,7 +1,7 @@
 {# Public: the `operation` for purge_partitions. Its errors include the notices of missed events. #}
 {% macro plan_purge() %}
     {% set operation = unlinked.plan_operation() %}
-    {% set notices = unlinked.select_notices(operation.context, operation.plan, unlinked.get_whole_records(operation.context.store)) %}
+    {% set notices = unlinked.select_notices(operation.context, operation.plan, operation.context.store) %}
     {% set errors = unlinked.create_temp_table("errors", "select * from " ~ operation.plan.errors ~ " union all " ~ notices) %}
     {{ return(dict(operation, plan=dict(operation.plan, errors=errors))) }}
 {% endmacro %}
@@ -61,6 +61,7 @@
             {% do unlinked.clear_deferred_purge(table) %}
         {% endfor %}
         {% if can_roll_back %} {% do run_query("commit") %} {% endif %}
+        {% do unlinked.fold_pending_days(context.store, unlinked.select_purged_partitions(operation.plan, partitions)) %}
         {% set remaining = unlinked.select_remaining_partitions(operation.plan, partitions) %}
         {% do unlinked.write_retention_table(context, dict(operation.plan, partitions="(" ~ remaining ~ ")")) %}
     {% endif %}
@@ -94,6 +95,17 @@
         {{ "bool_and(is_unneeded) over (partition by loaded_day)" if whole_days else "is_unneeded" }}
         as is_deletable
     from judged
+{% endmacro %}
+
+{# The partitions that this purge deleted, and those that its plan found gone. #}
+{% macro select_purged_partitions(plan, candidates) %}
+    select event_name, batch_day
+    from {{ plan.partitions }}
+    where events_read > 0 and (is_changed or not is_deleted)
+    except
+    select event_name, batch_day
+    from ({{ unlinked.select_remaining_partitions(plan, candidates) }}) as remaining
+    where not is_deleted
 {% endmacro %}
 
 {% macro select_remaining_partitions(plan, candidates) %}

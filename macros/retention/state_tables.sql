@@ -9,13 +9,17 @@
 
 {#
     The tables that can't be rebuilt, each with its file in `directory`. `select_contents` lists what a
-    table or file holds, as (item, size).
+    table or file holds, as (item, size). An optional table follows the store, whose own check protects it.
 #}
 {% macro list_state_tables(directory) %}
     {% set candidates = {
         "experiments": {
             "name": "unlinked_store", "unit": "batches", "select_contents": unlinked.select_stored_batches,
-            "derived_tables": ["cluster_moments", "subset_moments"],
+            "derived_tables": ["cluster_moments", "subset_moments", "unlinked_readout"],
+        },
+        "history": {
+            "half": "experiments", "name": "unlinked_readout", "unit": "days of results", "select_contents": unlinked.select_result_days,
+            "derived_tables": [], "is_optional": true,
         },
         "surveys": {
             "name": "unlinked_survey_estimates", "unit": "survey histories", "select_contents": unlinked.select_published_surveys,
@@ -23,7 +27,7 @@
         },
     } %}
     {% set tables = [] %}
-    {% for half, table in candidates.items() if unlinked.is_enabled(half) %}
+    {% for name, table in candidates.items() if unlinked.is_enabled(table.half or name) %}
         {% set relation = ref("unlinked", table.name) %}
         {% set file = directory ~ "/" ~ table.name ~ ".parquet" %}
         {% do tables.append(dict(
@@ -41,12 +45,17 @@
     group by all
 {% endmacro %}
 
+{% macro select_result_days(readout) %}
+    select distinct (experiment_id, as_of_date) as item, 0 as size from {{ readout }} where as_of_date is not null
+{% endmacro %}
+
 {% macro select_published_surveys(estimates) %}
     select distinct survey_id as item, 0 as size from {{ estimates }} where kind = 'history'
 {% endmacro %}
 
 {# What `fuller` holds of a state table and `other` lacks, such as "4 batches", or none. #}
 {% macro describe_lacking_state(table, fuller, other) %}
+    {% if table.is_optional %} {{ return(none) }} {% endif %}
     {% set query %}
         select count(*)
         from ({{ table.select_contents(fuller) }}) as fuller

@@ -203,7 +203,7 @@
     cross join
         (
             select count(*) = (select max(store_record_count) from {{ table }}) as is_current
-            from {{ unlinked.get_whole_records(store) }}
+            from {{ store }}
             cross join (select max(store_write_id) as store_write_id from {{ table }}) as written
             where kind in ('source', 'ledger') and write_id <= store_write_id
         ) as currency

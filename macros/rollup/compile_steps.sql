@@ -27,13 +27,15 @@
     {% set steps, part_counts = unlinked.build_group_steps(context, unlinked.build_grouping_steps(context, plan), group), {} %}
     {% do steps.update(units=unlinked.build_units(context, plan, group, steps)) %}
     {% if segment_names %}
-        {% do steps.update(unlinked.build_segment_counts(context, group, steps)) %}
+        {% do steps.update(value_counts=unlinked.build_value_counts(context, group, steps)) %}
     {% endif %}
     {% do steps.update(unlinked.build_enrollment_steps(context, group, unlinked.build_population_steps(context, group, steps), "true")) %}
     {% set date_range = {"first_day": day, "last_day": day, "has_late_rows": true, "first_occurred_day": day - 1} %}
     {% for pass in unlinked.plan_passes(group, specs, date_range, [{"arrival_day": day, "start_day": day, "pre_day": day - 14}]) %}
         {% do steps.update(unlinked.build_pass_steps(context, group, steps, pass, part_counts)) %}
     {% endfor %}
-    {% do unlinked.build_record_steps(context, plan, group, steps, part_counts) %}
+    {% set budgets = unlinked.build_budgets(context, unlinked.select_planned_spans(context, plan), plan.assignment_days, "true") %}
+    {% set records = unlinked.build_record_steps(context, dict(plan, budgets=budgets), group, steps, part_counts).records %}
+    {% do unlinked.build_update_steps(context, {"stored": store, "pending": unlinked.get_pending_table(store), "records": records, "budgets": budgets}) %}
     {{ return(context.compiled_steps) }}
 {% endmacro %}

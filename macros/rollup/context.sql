@@ -13,14 +13,14 @@
     {% do unlinked.commit_transaction() %}
     {% set keys = unlinked.create_sensitive_temp_table("keys", unlinked.select_keys()) %}
     {% set key_fingerprints = unlinked.validate_keys(keys) %}
-    {% do unlinked.repair_store(store) %}
+    {% do unlinked.open_store(store) %}
+    {% set context = dict(settings, memory_bytes=unlinked.get_memory_limit()) %}
     {{ return(dict(
-        settings,
+        context,
         event_tables=unlinked.list_scanned_tables(settings.events),
         key_ring=keys,
         key_fingerprints=key_fingerprints,
-        last_write_id=unlinked.migrate_store(settings),
-        memory_bytes=unlinked.get_memory_limit(),
+        last_write_id=unlinked.migrate_store(context),
     )) }}
 {% endmacro %}
 

@@ -13,14 +13,6 @@
         {% set outcome = unlinked.execute_plan(operation.context, operation.plan) %}
         {% do unlinked.write_report(operation.context, operation.plan, outcome) %}
         {% do unlinked.release_all() %}
-        {% set records = unlinked.get_whole_records(operation.context.store) %}
-        {% for cell in ["cluster", "subset"] %}
-            {% set table = ref("unlinked", cell ~ "_moments") %}
-            {% set short_days = unlinked.match_dates(unlinked.find_short_days(cell, operation.context.store, table)) %}
-            {% do unlinked.delete_rows(table, short_days) %}
-            {% do run_query("insert into " ~ table ~ " " ~ unlinked.select_moment_rows(records, cell, short_days)) %}
-        {% endfor %}
-        {% do unlinked.commit_transaction() %}
-        {% do unlinked.log_info("retried the held days. Run `dbt run` to refresh the results.") %}
+        {% do unlinked.log_info("retried the held days. Run `dbt run` to refresh the moment tables and results.") %}
     {% endif %}
 {% endmacro %}

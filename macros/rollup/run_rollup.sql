@@ -35,7 +35,8 @@
 {% endmacro %}
 
 {# Stores the source's counts and every runnable batch. Returns the tables of errors, and how many days were rolled. #}
-{% macro execute_plan(context, plan) %}
+{% macro execute_plan(context, unbudgeted_plan) %}
+    {% set plan = dict(unbudgeted_plan, budgets=unlinked.enforce_budgets(context, unbudgeted_plan)) %}
     {% if unlinked.count_rows(plan.partitions, "is_changed") %}
         {% do unlinked.append_records(context.store, unlinked.select_source_records(context, plan), plan.write_id) %}
     {% endif %}
@@ -49,7 +50,19 @@
             {% do errors.append(outcome.errors) %} {% do rolled_days.extend(outcome.days) %}
         {% endfor %}
     {% endif %}
+    {% do unlinked.fold_pending_days(context.store) %}
     {{ return({"errors": "(select * from " ~ errors | join(" union all select * from ") ~ ")", "day_count": rolled_days | unique | list | length}) }}
+{% endmacro %}
+
+{# Divides the budget, and adds noise to the open experiments whose share has fallen. Returns the table of budgets. #}
+{% macro enforce_budgets(context, plan) %}
+    {% set is_open = "experiment_id not in (select experiment_id from " ~ plan.experiments ~ " where is_closed and is_stored)" %}
+    {% set budgets = unlinked.build_budgets(context, unlinked.select_planned_spans(context, plan), plan.assignment_days, is_open) %}
+    {% set lowered = "(" ~ unlinked.select_lowered_budgets(context.store, budgets, is_open) ~ ")" %}
+    {% if unlinked.count_rows(lowered) %}
+        {% do unlinked.update_store(context, "(" ~ unlinked.select_empty_store() ~ ")", lowered, plan.write_id) %}
+    {% endif %}
+    {{ return(budgets) }}
 {% endmacro %}
 
 {% macro roll_group(context, plan, grouping, group) %}
@@ -77,13 +90,13 @@
     {% for index in range(group.partition_count) if group.segment_names %}
         {% set partition = dict(group, partition_index=index) %}
         {% do steps.update(units=unlinked.build_units(context, plan, partition, steps)) %}
-        {% do steps.update(unlinked.build_segment_counts(context, partition, steps)) %}
+        {% do steps.update(value_counts=unlinked.build_value_counts(context, partition, steps)) %}
     {% endfor %}
     {% do steps.update(unlinked.build_population_steps(context, group, steps)) %}
-    {% set weight_tables = group.is_key_trusted and unlinked.fetch_rows(
+    {% set weight_tables = group.has_subsets and unlinked.fetch_rows(
         "select distinct weight_table, key_fingerprint, weights, subsets, buckets from " ~ steps.populations ~ " where subsets is not null"
     ) %}
-    {% set group = dict(group, is_key_trusted=true if weight_tables else false) %}
+    {% set group = dict(group, has_subsets=true if weight_tables else false) %}
     {% if weight_tables %}
         {% do steps.update(unit_weights=unlinked.build_step(context, "unit_weights", unlinked.select_unit_weights(context.key_ring, weight_tables), true)) %}
     {% endif %}
@@ -108,21 +121,20 @@
     {{ return({"steps": steps, "part_counts": part_counts}) }}
 {% endmacro %}
 
-{# Appends the records that no error blocks, in place of any that they restate. Returns their days. #}
+{# Stores the records that no error blocks, in place of any that they restate. Returns their days. #}
 {% macro store_group(context, plan, group, steps, errors) %}
-    {% set records = unlinked.select_unblocked_records(steps.records, errors, steps) %}
+    {% set records = unlinked.build_step(context, "unblocked_records", unlinked.select_unblocked_records(steps.records, errors, steps), part_index=0) %}
     {% set days = unlinked.fetch_rows(
-        "select " ~ unlinked.cast_text("batch_date") ~ " as day, max(source_rows) as row_count, count(distinct experiment_id) as experiment_count from ("
-        ~ records ~ ") as records where kind = 'ledger' group by batch_date order by batch_date"
+        "select " ~ unlinked.cast_text("batch_date") ~ " as day, max(source_rows) as row_count, count(distinct experiment_id) as experiment_count from "
+        ~ records ~ " where kind = 'ledger' group by batch_date order by batch_date"
     ) %}
-    {% set write_id = unlinked.get_next_write_id(plan.write_id + group.group_index) %}
-    {% if days and group.is_restating %}
-        {% call unlinked.run_in_transaction() %}
-            {% do unlinked.delete_from_moment_tables(unlinked.match_dates(days)) %}
-            {% do unlinked.append_records(context.store, records, write_id) %}
-            {% do unlinked.delete_replaced_batches(context.store, write_id) %}
-        {% endcall %}
-    {% elif days %} {% do unlinked.append_records(context.store, records, write_id) %}
+    {% if days %}
+        {% set budgets %}(
+            select budgets.*
+            from {{ plan.budgets }} as budgets
+            semi join {{ records }} as records on {{ unlinked.match_columns("budgets", "records", ["experiment_id", "metric"]) }}
+        ){% endset %}
+        {% do unlinked.update_store(context, records, budgets, unlinked.get_next_write_id(plan.write_id + group.group_index)) %}
     {% endif %}
     {% for day in days %}
         {% do unlinked.log_info(
@@ -134,13 +146,12 @@
 
 {# Replaces the run's report and retention status, from what is still pending. #}
 {% macro write_report(context, plan, outcome) %}
-    {% set records = unlinked.get_whole_records(context.store) %}
     {% set remaining = dict(plan, errors=outcome.errors) %}
     {% if outcome.day_count %}
-        {% do remaining.update(pending_batches=unlinked.build_step(context, "remaining_batches", unlinked.select_remaining_batches(plan, records))) %}
+        {% do remaining.update(pending_batches=unlinked.build_step(context, "remaining_batches", unlinked.select_remaining_batches(plan, context.store))) %}
     {% endif %}
     {% do remaining.update(errors=unlinked.build_step(
-        context, "errors", "select * from " ~ outcome.errors ~ " as errors union all " ~ unlinked.select_notices(context, remaining, records)
+        context, "errors", "select * from " ~ outcome.errors ~ " as errors union all " ~ unlinked.select_notices(context, remaining, context.store)
     )) %}
     {% call unlinked.run_in_transaction() %}
         {% do unlinked.create_table(unlinked.get_suffixed_relation(context.store, "report"), unlinked.select_report(remaining.errors)) %}

@@ -38,7 +38,7 @@
 
 {# What a group needs before it reads any unit. #}
 {% macro build_group_steps(context, grouping, group) %}
-    {% set steps = {"reconciled": "(select 0 as population, 0 as cluster, 0 as turned_up, 0 as departed_units where false)"} %}
+    {% set steps = {"reconciled": "(select 0 as population, 0 as cluster, 0 as backdated_units, 0 as deleted_units where false)"} %}
     {% for name in ["experiments", "batches"] %}
         {% do steps.update({name: "(select * from " ~ grouping[name] ~ " where group_index = " ~ group.group_index ~ ")"}) %}
     {% endfor %}
@@ -55,20 +55,16 @@
 {% endmacro %}
 
 {# One hash partition's share of what decides the segments. #}
-{% macro build_segment_counts(context, group, steps) %}
-    {{ return({
-        "value_counts": unlinked.build_step(
-            context, "value_counts", unlinked.select_value_counts(group, steps.units, steps.segmentations), part_index=group.partition_index
-        ),
-        "queue_heads": unlinked.build_step(context, "queue_heads", unlinked.select_queue_heads(context, group, steps), part_index=group.partition_index),
-    }) }}
+{% macro build_value_counts(context, group, steps) %}
+    {{ return(unlinked.build_step(
+        context, "value_counts", unlinked.select_value_counts(group, steps.units, steps.segmentations), part_index=group.partition_index
+    )) }}
 {% endmacro %}
 
 {% macro build_population_steps(context, group, group_steps) %}
     {% set steps = dict(group_steps) %}
     {% if group.segment_names %}
-        {% do steps.update(reserves=unlinked.build_step(context, "reserves", unlinked.select_reserves(context, steps))) %}
-        {% do steps.update(openings=unlinked.build_step(context, "openings", unlinked.select_openings(context, steps))) %}
+        {% do steps.update(segment_start_days=unlinked.build_step(context, "segment_start_days", unlinked.select_segment_start_days(context, steps))) %}
     {% endif %}
     {% do steps.update(populations=unlinked.build_step(context, "populations", unlinked.select_populations(group, steps))) %}
     {{ return(steps) }}
@@ -84,14 +80,14 @@
     {% endif %}
     {% do steps.update(unit_buckets=unlinked.build_step(context, "unit_buckets", unlinked.select_unit_buckets(group, steps, is_touched), true)) %}
     {% set entries = "(" ~ unlinked.select_entries(context, group, steps) ~ ")" %}
-    {% if group.is_key_trusted %}
+    {% if group.has_subsets %}
         {% set entries = unlinked.build_step(context, "entries", "select * from " ~ entries ~ " as entries", true) %}
         {% do steps.update(unit_subsets=unlinked.build_step(context, "unit_subsets", unlinked.select_subset_sums(
             entries, steps.populations, steps.unit_weights, ["population", "metric_index", "batch_day"], {"entered": "entered"}, "has_subsets and entered > 0"
         ), part_index=part_index)) %}
     {% endif %}
     {% do steps.update(unit_cells=unlinked.build_step(context, "unit_cells", unlinked.select_unit_cells(entries), part_index=part_index)) %}
-    {% do unlinked.release_steps(context, [entries] if group.is_key_trusted else []) %}
+    {% do unlinked.release_steps(context, [entries] if group.has_subsets else []) %}
     {% do steps.update(conflicts=unlinked.build_step(context, "conflicts", unlinked.select_conflicts(steps.units), part_index=part_index)) %}
     {{ return(steps) }}
 {% endmacro %}
@@ -114,7 +110,7 @@
     {% set contributions = unlinked.define_contributions(pass, measures, sums, unlinked.select_unit_days(context, group, steps, pass, measures, sums, pivots)) %}
     {% set placed = "(" ~ unlinked.select_placed_contributions(contributions.query, steps.unit_buckets) ~ ")" %}
     {% set built = {} %}
-    {% if group.is_key_trusted %}
+    {% if group.has_subsets %}
         {% set placed = unlinked.build_step(context, "contributions" ~ suffix, "select * from " ~ placed ~ " as placed", true) %}
         {% do built.update(subset_totals=unlinked.build_step(
             context, "subset_totals", unlinked.select_subset_totals(placed, contributions.outputs, steps), part_index=part_counts.get("subset_totals", 0)
@@ -123,27 +119,29 @@
     {% do built.update(cells=unlinked.build_step(
         context, "cells", unlinked.select_cluster_sums(placed, contributions.outputs, pivots), part_index=part_counts.get("cells", 0)
     )) %}
-    {% do unlinked.release_steps(context, [placed] if group.is_key_trusted else []) %}
+    {% do unlinked.release_steps(context, [placed] if group.has_subsets else []) %}
     {{ return(built) }}
 {% endmacro %}
 
-{# Disclosure control, from the group's unprotected sums to records that may be stored. #}
+{# The records of the group's new days, with exact sums. `update_store` adds them to the noisy running sums. #}
 {% macro build_record_steps(context, plan, group, summed_steps, part_counts) %}
-    {% set steps = dict(summed_steps) %}
+    {% set steps = dict(summed_steps, budgets=plan.budgets) %}
     {% if steps.bucket_counts %}
-        {% do steps.update(cells=unlinked.build_step(
-            context, "cells", unlinked.select_quantile_cells(steps.bucket_counts, steps.batches), part_index=part_counts.get("cells", 0)
-        )) %}
-        {% do steps.update(histograms=unlinked.build_step(context, "histograms", unlinked.select_histograms(context, steps.bucket_counts), true)) %}
+        {% do steps.update(cells=unlinked.build_step(context, "cells", unlinked.select_quantile_cells(steps), part_index=part_counts.get("cells", 0))) %}
     {% endif %}
     {% do steps.update(population_days=unlinked.build_step(context, "population_days", unlinked.select_population_days(context, steps))) %}
-    {% do steps.update(unit_cell_lists=unlinked.build_step(context, "unit_cell_lists", unlinked.select_unit_cell_lists(context, steps))) %}
-    {% do steps.update(moments=unlinked.build_step(context, "moments", unlinked.select_moment_sizes(context, unlinked.select_moment_counts(group, steps)), true)) %}
+    {% do steps.update(unit_cell_arrays=unlinked.build_step(context, "unit_cell_arrays", unlinked.select_unit_cell_arrays(context, steps))) %}
+    {% do steps.update(moments=unlinked.build_step(
+        context, "moments", unlinked.select_moment_sizes(context, steps, unlinked.select_moment_counts(group, steps)), part_index=0
+    )) %}
+    {% if steps.bucket_counts %}
+        {% do steps.update(buckets=unlinked.build_step(context, "buckets", unlinked.select_day_buckets(context, steps), part_index=0)) %}
+    {% endif %}
     {% set selects = [
-        unlinked.select_enrolment_records(group, steps, plan.assignment_days),
+        unlinked.select_enrollment_records(group, steps, plan.assignment_days),
         unlinked.select_ledger_records(plan, steps),
-        unlinked.select_moment_records(context, steps),
-    ] + ([unlinked.select_window_records(context, steps)] if group.has_windows else []) %}
-    {% do steps.update(records=unlinked.build_step(context, "new_records", selects | join(" union all "))) %}
+        unlinked.select_moment_records(steps),
+    ] + ([unlinked.select_window_records(steps)] if group.has_windows else []) %}
+    {% do steps.update(records=unlinked.build_step(context, "new_records", selects | join(" union all "), part_index=0)) %}
     {{ return(steps) }}
 {% endmacro %}

@@ -1,5 +1,5 @@
 {#
-    The store is created once and then only appended to. Unlike dbt's incremental materialization,
+    The store is created once and then only updated. Unlike dbt's incremental materialization,
     this one has no path that rebuilds it, so --full-refresh is an ordinary run.
 #}
 {% materialization unlinked_store, default %}
@@ -35,9 +35,11 @@
 {% macro attach_spark_store(store) %}
     {% set files = unlinked.read_spark_table(store.identifier) %}
     {% if unlinked.validate_store_format(files).needs_migration %}
-        {% do unlinked.raise_error("Spark's store is still in format 1. Run the Spark target first, which migrates it.") %}
+        {% do unlinked.raise_error("Spark's store is in an earlier format. Run the Spark target first, which migrates it.") %}
     {% endif %}
-    {% do run_query("create or replace view " ~ store ~ " as " ~ unlinked.select_whole_batches(files)) %}
+    {% do run_query("create or replace view " ~ store ~ " as select * from " ~ files) %}
+    {% set pending = unlinked.get_pending_table(store) %}
+    {% do run_query("create or replace view " ~ pending ~ " as select * from " ~ unlinked.read_spark_table(pending.identifier)) %}
     {% for suffix in ["report", "retention"] %}
         {% set table = unlinked.get_suffixed_relation(store, suffix) %}
         {% do unlinked.create_table(table, "select * from " ~ unlinked.read_spark_table(table.identifier)) %}

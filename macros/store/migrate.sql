@@ -1,15 +1,33 @@
-{# Brings a store to the current format, in one atomic rewrite. Returns its last write id. #}
+{#
+    Brings a store of format 1 or 2 to the current one, and returns its last write id. Its days become pending
+    days and noisy running sums, as new days do. Only the last statement changes the store.
+#}
 {% macro migrate_store(context) %}
     {% set store = context.store %}
     {% set state = unlinked.validate_store_format(store) %}
-    {% if state.needs_migration %}
-        {% do unlinked.validate_format_1_load_dates(context) %}
-        {% do unlinked.rewrite_table(store, unlinked.select_migrated_format_1(store)) %}
-        {% do unlinked.log_info(
-            "migrated " ~ store.identifier ~ " to format " ~ unlinked.get_format_version()
-            ~ ". Its old cells are unchanged until you run `dbt run-operation unlinked.coarsen_store`."
-        ) %}
-    {% endif %}
+    {% if not state.needs_migration %} {{ return(state.write_id) }} {% endif %}
+    {% if "definition" in state.columns %} {% do unlinked.validate_format_1_load_dates(context) %} {% endif %}
+
+    {% set legacy = unlinked.read_legacy_store(store, state.columns) %}
+    {% set moments = unlinked.build_step(context, "legacy_moments", unlinked.select_legacy_moments(context, legacy.rows), part_index=0) %}
+    {% set records = unlinked.build_step(context, "migrated_records", unlinked.select_migrated_records(context, legacy, moments), part_index=0) %}
+    {% set empty_store = "(" ~ unlinked.select_empty_store() ~ ")" %}
+    {% set assigned = "(select trim(experiment_text) as experiment_id, 1 as row_count from ("
+        ~ unlinked.select_exposures(context, context.assignment_columns.unit_id) ~ ") as exposures)" %}
+    {% set steps = unlinked.build_update_steps(context, {
+        "stored": empty_store, "pending": "(" ~ unlinked.select_empty_pending() ~ ")", "records": records,
+        "budgets": unlinked.build_budgets(dict(context, store=empty_store), unlinked.select_stored_spans(records), assigned, "true"),
+    }) %}
+
+    {% do unlinked.rewrite_table(unlinked.get_pending_table(store), unlinked.select_new_pending_days(steps, state.write_id, true)) %}
+    {% for table in unlinked.list_moment_tables() + [unlinked.find_model_relation("unlinked_readout")] | select | list %}
+        {% do adapter.drop_relation(table) %}
+    {% endfor %}
+    {% do unlinked.rewrite_table(store, unlinked.select_stamped_records("select * from " ~ steps.updated, state.write_id)) %}
+    {% do unlinked.log_info(
+        "migrated " ~ store.identifier ~ " to format " ~ unlinked.get_format_version()
+        ~ ". Earlier backups, exports and copies still hold daily sums without noise, so replace them."
+    ) %}
     {{ return(state.write_id) }}
 {% endmacro %}
 
@@ -23,11 +41,8 @@
             ~ unlinked.get_format_version() ~ ". Upgrade the package."
         ) %}
     {% endif %}
-    {# Migrated records keep their format_version, so the columns tell whether the table was migrated. #}
-    {{ return({
-        "write_id": state.write_id,
-        "needs_migration": state.version < 2 and "definition" in run_query("select * from " ~ store ~ " limit 0").column_names,
-    }) }}
+    {% set columns = run_query("select * from " ~ store ~ " limit 0").column_names %}
+    {{ return({"write_id": state.write_id, "columns": columns, "needs_migration": "write_rows" in columns}) }}
 {% endmacro %}
 
 {# Format 1 read a text date as UTC's midnight. West of UTC its rows would now move a day on, and count again. #}
@@ -44,61 +59,44 @@
     {% endfor %}
 {% endmacro %}
 
-{# Format 1 kept definitions as `name=value; ` text, and each population's sizes on its enrolment records. #}
-{% macro select_migrated_format_1(store) %}
-    {% set settings = {} %}
-    {% for name in ["starts_on", "weights", "pre_period_days", "assigned_before_launch", "min_group_size", "timezone"] %}
-        {% do settings.update({name: "regexp_extract(definition, '(^|; )" ~ name ~ "=([^;]*)', 2)"}) %}
-    {% endfor %}
-    {% set is_frozen = "batch_date >= frozen_on" %}
+{# The `rows` of an earlier store in the columns of format 2, and the names of those `columns`. #}
+{% macro read_legacy_store(store, columns) %}
+    {% set values = unlinked.get_format_1_values() if "definition" in columns else {} %}
+    {% set batch = "partition by experiment_id, metric, batch_date" %}
+    {% set query %}
+        select {{ columns | reject("in", values) | join(", ") }}{% for name, value in values.items() %}, {{ value }} as {{ name }}{% endfor %}
+        from (
+            select *, max(case when is_whole then write_id end) over ({{ batch }}) as last_write_id
+            from (select *, count(*) over ({{ batch }}, write_id) = write_rows as is_whole from {{ store }}) as counted
+        ) as stored
+        {# Without transactions, a crash could leave part of a batch, or two versions of it. #}
+        where {{ unlinked.has_transactions() }} or is_whole and (write_id = last_write_id or kind in ('source', 'acknowledgement'))
+    {% endset %}
+    {{ return({"rows": unlinked.extend_sensitive_temp_table("legacy", query, 0), "columns": columns | list + values | list}) }}
+{% endmacro %}
+
+{# Format 1 kept definitions as `name=value; ` text, and each population's sizes on its enrollment records. #}
+{% macro get_format_1_values() %}
+    {% set population = "over (partition by experiment_id, variant, segment_name, segment_value)" %}
+    {% set is_frozen = "batch_date >= min(case when clusters is not null then batch_date end) " ~ population %}
     {% set values = {
-        "enrolment": dict(settings, **{
-            "segment_by": "nullif(regexp_extract(definition, '; segment_by=(.*); timezone=', 1), '')",
-            "hash_version": "1", "phase": "0", "departed_units": "0",
-        }),
-        "ledger": {
-            "aggregation": "regexp_extract(definition, '; aggregation=([a-z_]+); cap=[0-9.]*$', 1)",
-            "cap": "nullif(regexp_extract(definition, '; cap=([0-9.]*)$', 1), '')",
-        },
-        "moments": {
-            "phase": "0",
-            "clusters": "case when " ~ is_frozen ~ " then frozen_clusters else 1 end",
-            "subsets": "case when period <> 'outcome' then null when " ~ is_frozen ~ " and unit_squares is null then frozen_subsets else 0 end",
-            "event_deviations": "greatest(event_squares - event_total * event_total / nullif(events, 0), 0)",
-        },
-        "source": {
-            "loaded_date": "batch_date", "timezone": "definition", "lost_rows": "0", "is_deleted": "false",
-            "grown_write_id": "min(write_id) over (partition by kind, definition, batch_date, event_name, events_read)",
-        },
+        "segment_by": "nullif(regexp_extract(definition, '; segment_by=(.*); timezone=', 1), '')",
+        "aggregation": "regexp_extract(definition, '; aggregation=([a-z_]+); cap=[0-9.]*$', 1)",
+        "cap": "cast(nullif(regexp_extract(definition, '; cap=([0-9.]*)$', 1), '') as double)",
+        "clusters": "case when kind <> 'moments' then clusters when " ~ is_frozen ~ " then max(clusters) " ~ population ~ " else 1 end",
+        "subsets": "case when kind <> 'moments' then subsets when " ~ is_frozen ~ " and unit_squares is null then max(subsets) " ~ population ~ " else 0 end",
+        "event_deviations": "greatest(event_squares - event_total * event_total / nullif(events, 0), 0)",
+        "grown_write_id": "min(write_id) over (partition by kind, definition, batch_date, event_name, events_read)",
+        "hash_version": "1", "phase": "0", "departed_units": "0", "loaded_date": "batch_date", "lost_rows": "0", "is_deleted": "false",
+        "departed_cells": "case when false then cluster_cells end",
     } %}
-    {% set kept = [
-        "moment_id", "experiment_id", "metric", "batch_date", "period", "variant", "segment_name", "segment_value", "units",
-        "newcomers", "turned_up", "unseen", "clusters", "subsets", "keeps_covariates", "reserve", "conflicted_units",
-        "assignment_rows", "key_fingerprint", "ends_on", "event_name", "source_rows", "first_minute", "last_minute",
-        "occurred_from", "events_read", "events_without_unit", "events_attributed", "events_withheld", "events_late",
-        "total", "events", "event_total", "event_squares", "day_squares", "unit_squares", "cluster_rows", "subset_rows",
-        "cluster_cells", "subset_cells",
-    ] %}
-    {% set schemas = unlinked.get_record_schemas() %}
-    {% set population = "partition by experiment_id, variant, segment_name, segment_value" %}
-    with
-        sized as (
-            select
-                *,
-                max(clusters) over ({{ population }}) as frozen_clusters,
-                max(subsets) over ({{ population }}) as frozen_subsets,
-                min(case when clusters is not null then batch_date end) over (
-                    {{ population }}
-                ) as frozen_on
-            from {{ store }}
-        )
-    {% for kind, mapped in values.items() %}
-        select
-            format_version,
-            write_id,
-            write_rows,
-            {{ unlinked.select_records(kind, mapped, kept | select("in", schemas[kind]) | reject("in", mapped) | list) }}
-        from sized
-        where kind = '{{ kind }}' {{ "union all" if not loop.last }}
+    {% for name, type in unlinked.get_experiment_fields().items() if name not in ["segment_by", "unit_id_column"] %}
+        {% set setting = "nullif(regexp_extract(definition, '(^|; )" ~ name ~ "=([^;]*)', 2), '')" %}
+        {% do values.update({name: "case kind when 'source' then definition else " ~ setting ~ " end" if name == "timezone" else "cast(" ~ setting ~ " as " ~ type ~ ")"}) %}
     {% endfor %}
+    {% for name, type in dict(unlinked.get_metric_spec_fields(), contributors="bigint", incomplete_units="bigint", is_key_trusted="boolean").items()
+        if name not in values and name != "event_name" %}
+        {% do values.update({name: "cast(null as " ~ type ~ ")"}) %}
+    {% endfor %}
+    {{ return(values) }}
 {% endmacro %}

@@ -1,17 +1,19 @@
-{#
-    A select list in the store's columns, for records of one kind. `values` maps columns to expressions,
-    `same` lists columns that keep their name, and the rest are null.
-#}
+{# A select list of `columns` (names to types). `values` maps names to expressions, those in `same` keep their name, and the rest are null. #}
+{% macro select_typed_columns(columns, values={}, same=[]) %}
+    {% set items = [] %}
+    {% for name, type in columns.items() %}
+        {% do items.append("cast(" ~ values.get(name, name if name in same else "null") ~ " as " ~ type ~ ") as " ~ name) %}
+    {% endfor %}
+    {{ return(items | join(",\n")) }}
+{% endmacro %}
+
+{# A select list in the store's columns, for records of one kind. #}
 {% macro select_records(kind, values={}, same=[]) %}
     {% set schemas = unlinked.get_record_schemas() %}
     {% do unlinked.validate_known_names(
-        values | list + same | list, schemas[kind], "a column of the record type " ~ kind
+        values | list + same | list, dict(schemas[kind], write_id="bigint"), "a column of the record type " ~ kind
     ) %}
-    {% set items = ["'" ~ kind ~ "' as kind"] %}
-    {% for name, type in unlinked.get_store_columns(schemas).items() if name != "kind" %}
-        {% do items.append("cast(" ~ (name if name in same else values.get(name, "null")) ~ " as " ~ type ~ ") as " ~ name) %}
-    {% endfor %}
-    {{ return(items | join(",\n")) }}
+    {{ return(unlinked.select_typed_columns(unlinked.get_store_columns(schemas), dict(values, kind="'" ~ kind ~ "'"), same)) }}
 {% endmacro %}
 
 {# An aggregate: a group's rows as a list of cells. `values` maps fields to expressions; the rest are null. #}
@@ -23,28 +25,20 @@
     {{ return("array_agg(" ~ unlinked.build_struct(fields) ~ ")") }}
 {% endmacro %}
 
-{# The records that are stored together or not at all. #}
-{% macro get_batch_key() %} {{ return("experiment_id, metric, batch_date") }} {% endmacro %}
-
-{# A hash of the moment key, and of the phase after the first. #}
 {% macro compute_moment_id() %}
     {% set key = [] %}
     {% for name in unlinked.get_moment_key() %}
         {% do key.append("coalesce(" ~ unlinked.cast_text(name) ~ ", '')") %}
     {% endfor %}
-    {% set phase = "case when phase > 0 then '#' || " ~ unlinked.cast_text("phase") ~ " else '' end" %}
-    {{ return(unlinked.parse_hex_digits(unlinked.sha256(unlinked.join_parts(key) ~ " || " ~ phase), 1)) }}
+    {{ return(unlinked.parse_hex_digits(unlinked.sha256(unlinked.join_parts(key)), 1)) }}
 {% endmacro %}
 
-{# Records with the marks of one write. #}
+{# Records in the columns of the store's table. Those without a write id of their own get `write_id`. #}
 {% macro select_stamped_records(records, write_id) %}
-    {% set columns = unlinked.get_store_columns() | reject("eq", "moment_id") | join(", ") %}
     select
         {{ unlinked.get_format_version() }} as format_version,
-        cast({{ write_id }} as bigint) as write_id,
-        count(*) over (partition by {{ unlinked.get_batch_key() }}) as write_rows,
-        case when period is not null then {{ unlinked.compute_moment_id() }} end as moment_id,
-        {{ columns }}
+        cast(coalesce(write_id, {{ write_id }}) as bigint) as write_id,
+        {{ unlinked.get_store_columns() | reject("eq", "write_id") | join(", ") }}
     from ({{ records }}) as new_records
 {% endmacro %}
 
@@ -65,9 +59,7 @@
 {% macro append_records(store, records, write_id=none) %}
     {% set write_id = write_id or unlinked.get_next_write_id(unlinked.get_last_write_id(store)) %}
     {% do unlinked.insert_by_name(
-        store,
-        ["format_version", "write_id", "write_rows"] + unlinked.get_store_columns() | list,
-        unlinked.select_stamped_records(records, write_id),
+        store, ["format_version"] + unlinked.get_store_columns() | list, unlinked.select_stamped_records(records, write_id)
     ) %}
     {{ return(write_id) }}
 {% endmacro %}
@@ -89,5 +81,5 @@
 {# The body of a record type's view. #}
 {% macro define_record_view(kind) %}
     {{ config(enabled=unlinked.is_enabled("experiments"), materialized="view") }}
-    {{ unlinked.select_record_type(unlinked.get_whole_records(ref("unlinked", "unlinked_store")), kind) }}
+    {{ unlinked.select_record_type(ref("unlinked", "unlinked_store"), kind) }}
 {% endmacro %}

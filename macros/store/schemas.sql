@@ -1,17 +1,5 @@
 {# The stored format (docs/storage.md). #}
-{% macro get_format_version() %} {{ return(2) }} {% endmacro %}
-
-{% macro get_cell_fields(cell) %}
-    {{ return({
-        "cluster": {
-            "cluster": "int", "units": "bigint", "total": "double", "events": "bigint",
-            "event_total": "double", "event_squares": "double", "day_squares": "double",
-        },
-        "subset": {"subset": "int", "units": "bigint", "total": "double"},
-        "histogram": {"lower": "double", "upper": "double", "events": "bigint"},
-        "occurred": {"occurred_on": "date", "events": "bigint"},
-    }[cell]) }}
-{% endmacro %}
+{% macro get_format_version() %} {{ return(3) }} {% endmacro %}
 
 {# The fields of an experiment's definition that can't change once a day is stored. #}
 {% macro get_experiment_fields() %}
@@ -21,44 +9,85 @@
     }) }}
 {% endmacro %}
 
-{# Each record type's columns, after those that every record has. #}
+{# A moment's running sums that carry no noise. A segment has only `total`, which does, and `pooled_deviation`. #}
+{% macro get_moment_sums() %}
+    {{ return({
+        "total": "double", "events": "bigint", "contributors": "bigint", "later_contributors": "bigint",
+        "absolute_total": "double", "unit_squares": "double", "batch_squares": "double", "batch_count": "bigint",
+        "event_total": "double", "event_deviations": "double", "pooled_deviation": "double",
+    }) }}
+{% endmacro %}
+
+{# A metric's running event counts, with the aggregate that combines two batches. #}
+{% macro get_event_counters() %}
+    {{ return({
+        "events_attributed": "sum", "events_withheld": "sum", "events_late": "sum",
+        "incomplete_units": "sum", "negative_events": "sum", "max_unit_events": "max",
+    }) }}
+{% endmacro %}
+
+{# A moment's arrays of cells, each with the columns of its length and of its noise's variance. #}
+{% macro get_cell_arrays() %}
+    {{ return({
+        "cluster_totals": {"length": "clusters", "variance": "noise_variance"},
+        "cluster_squares": {"length": "square_cells", "variance": "square_noise_variance"},
+        "subset_totals": {"length": "subsets", "variance": "subset_noise_variance"},
+    }) }}
+{% endmacro %}
+
+{# A quantile's histogram: parallel arrays, by the name of one element. #}
+{% macro get_bucket_arrays() %}
+    {{ return({
+        "lower_edge": "bucket_lowers", "upper_edge": "bucket_uppers",
+        "events": "bucket_events", "total": "bucket_totals", "squares": "bucket_squares",
+    }) }}
+{% endmacro %}
+
+{# The columns that identify a running moment. `moment_id` is their hash. #}
+{% macro get_moment_key() %}
+    {{ return(["experiment_id", "metric", "period", "variant", "phase", "segment_name", "segment_value"]) }}
+{% endmacro %}
+
+{# Each record type's columns. #}
 {% macro get_record_schemas() %}
-    {% set cluster_cells = unlinked.get_struct_array_type(unlinked.get_cell_fields("cluster")) %}
+    {% set doubles, integers = unlinked.get_array_type("double"), unlinked.get_array_type("bigint") %}
+    {% set metric = {"experiment_id": "string", "metric": "string"} %}
     {% set population = {
-        "moment_id": "bigint", "experiment_id": "string", "period": "string", "variant": "string", "phase": "int",
-        "segment_name": "string", "segment_value": "string", "newcomers": "bigint",
-        "clusters": "int", "cluster_rows": "int", "cluster_cells": cluster_cells,
-        "subsets": "int", "subset_rows": "int",
-        "subset_cells": unlinked.get_struct_array_type(unlinked.get_cell_fields("subset")),
+        "experiment_id": "string", "variant": "string", "phase": "int", "segment_name": "string", "segment_value": "string",
+        "clusters": "int", "subsets": "int",
     } %}
+    {% set unit_cells = {"newcomers": "bigint", "cluster_units": integers, "subset_units": integers, "unweighted_units": "bigint"} %}
     {% set counts = {
         "source_rows": "bigint", "first_minute": "int", "last_minute": "int",
         "events_read": "bigint", "events_without_unit": "bigint",
     } %}
     {% set schemas = {
-        "enrolment": [population, unlinked.get_experiment_fields(), {
-            "units": "bigint", "turned_up": "bigint", "unseen": "bigint", "departed_units": "bigint",
-            "departed_cells": cluster_cells, "value_units": "bigint", "conflicted_units": "bigint",
-            "is_key_trusted": "boolean", "keeps_covariates": "boolean", "reserve": "bigint",
+        "enrollment": [population, unit_cells, unlinked.get_experiment_fields(), {
+            "units": "bigint", "backdated_units": "bigint", "units_missing_history": "bigint", "deleted_units": "bigint",
+            "deleted_cluster_units": integers, "value_units": "bigint", "conflicted_units": "bigint", "other_through": "bigint",
             "assignment_rows": "bigint", "assignment_checksum": "bigint", "ends_on": "date", "enrollment_ends_on": "date",
             "phase_start_micros": "bigint", "hash_version": "int", "key_fingerprint": "string",
         }],
-        "ledger": [{"experiment_id": "string", "metric": "string"}, unlinked.get_metric_spec_fields(), counts, {
-            "events_attributed": "bigint", "events_withheld": "bigint", "events_late": "bigint", "unseen": "bigint",
-            "incomplete_units": "bigint", "negative_events": "bigint", "max_unit_events": "bigint",
+        "window": [metric, population, unit_cells, {"closed_units": "bigint"}],
+        "ledger": [metric, unlinked.get_metric_spec_fields(), counts, {}.fromkeys(unlinked.get_event_counters(), "bigint"), {
+            "event_names": unlinked.get_array_type("string"), "outcome_reads_from": "date", "pre_reads_from": "date",
+            "units_missing_history": "bigint", "has_few_contributors": "boolean",
         }],
-        "moments": [population, {
-            "metric": "string", "total": "double", "events": "bigint", "day_squares": "double", "rounding_base": "double",
-            "contributors": "bigint", "unit_squares": "double", "event_total": "double", "event_squares": "double",
-            "event_deviations": "double", "closed_units": "bigint", "keeps_covariates": "boolean",
-            "histogram": unlinked.get_struct_array_type(unlinked.get_cell_fields("histogram")),
-        }],
+        "moments": [
+            metric, population, unlinked.get_moment_sums(),
+            {}.fromkeys(unlinked.get_cell_arrays() | list + unlinked.get_bucket_arrays().values() | list, doubles), {
+                "moment_id": "bigint", "period": "string", "measured_from": "date", "units": "bigint", "square_cells": "int",
+                "weights": "string", "quantile_level": "double", "unit_limit": "double",
+                "noise_variance": "double", "square_noise_variance": "double", "subset_noise_variance": "double",
+                "rho": "double", "metric_rho": "double", "max_unit_experiments": "int",
+            },
+        ],
         "source": [{"loaded_date": "date", "event_name": "string", "timezone": "string"}, counts, {
             "events_without_value": "bigint", "unreadable_rows": "bigint", "occurred_from": "date",
             "occurred_counts": unlinked.get_struct_array_type(unlinked.get_cell_fields("occurred")),
             "lost_rows": "bigint", "is_deleted": "boolean", "grown_write_id": "bigint", "lost_write_id": "bigint",
         }],
-        "acknowledgement": [{"experiment_id": "string", "metric": "string", "check_name": "string", "note": "string"}],
+        "acknowledgement": [metric, {"check_name": "string", "note": "string"}],
     } %}
     {% set merged = {} %}
     {% for kind, parts in schemas.items() %}
@@ -68,15 +97,32 @@
     {{ return(merged) }}
 {% endmacro %}
 
-{# What a writer may fill. `append_records` adds format_version, write_id and write_rows. #}
+{% macro get_cell_fields(cell) %}
+    {{ return({"occurred": {"occurred_on": "date", "events": "bigint"}}[cell]) }}
+{% endmacro %}
+
+{# What a writer may fill. `select_stamped_records` adds format_version. #}
 {% macro get_store_columns(schemas=none) %}
-    {% set columns = {"kind": "string"} %}
+    {% set columns = {"kind": "string", "write_id": "bigint"} %}
     {% for schema in (schemas or unlinked.get_record_schemas()).values() %}
         {% do columns.update(schema) %}
     {% endfor %}
     {{ return(columns) }}
 {% endmacro %}
 
-{% macro get_moment_key() %}
-    {{ return(["experiment_id", "metric", "batch_date", "period", "variant", "segment_name", "segment_value"]) }}
+{#
+    The table of pending days. A row with a moment_id has one day's exact cells, and the moment's sums before
+    that day. A row without one marks a batch and period as pending, and has the metric's counters before it.
+#}
+{% macro get_pending_columns() %}
+    {% set store = unlinked.get_store_columns() %}
+    {% set columns = {"reads_from": "date", "migrated_by": "string"} %}
+    {% for name in ["write_id", "experiment_id", "metric", "period", "batch_date", "event_names", "moment_id", "total"]
+        + unlinked.get_cell_arrays() | list + unlinked.get_bucket_arrays().values() | list %}
+        {% do columns.update({name: store[name]}) %}
+    {% endfor %}
+    {% for name in unlinked.get_moment_sums() | list + unlinked.get_event_counters() | list %}
+        {% do columns.update({"prior_" ~ name: store[name]}) %}
+    {% endfor %}
+    {{ return(columns) }}
 {% endmacro %}

@@ -14,7 +14,7 @@
             "'unit_id_column is ' || unit_id_column || ', which is not a column of the events input. Add the column, or correct the name.'", "null"),
         ("key", "not has_key", key_message, "null"),
         ("store", "lost_days > 0",
-            "'The store has lost ' || " ~ unlinked.format_integer("lost_days") ~ " || ' of its enrolment days. Restore it from a backup, " ~ restart ~ "'",
+            "'The store has lost ' || " ~ unlinked.format_integer("lost_days") ~ " || ' of its enrollment days. Restore it from a backup, " ~ restart ~ "'",
             "lost_days"),
     ] %}
     {% for name, day in [("ends_on", "end_day"), ("enrollment_ends_on", "enrollment_end_day")] %}
@@ -55,7 +55,7 @@
                     union all
                     select experiment_id, phase, phase_start_micros, 2
                     from {{ context.store }}
-                    where kind = 'enrolment' and phase > 0
+                    where kind = 'enrollment' and phase > 0
                 ) as phases
             inner join
                 {{ open_experiments }} as experiments
@@ -87,6 +87,15 @@
     ) }}
     from {{ open_metrics }}
     where definition_changes is not null
+
+    union all
+    select
+        {{ unlinked.select_error_columns(
+        "store", "'The store has lost batches of this metric that its sums include. Restore it from a backup, or declare the metric under a new name.'",
+        metric="metric",
+    ) }}
+    from {{ open_metrics }}
+    where has_lost_batches
 
     union all
     select

@@ -92,14 +92,14 @@
         "'In the events input, ' || coalesce(min(value_column), 'value') || ' is unreadable on rows that the batch of ' || "
         ~ unlinked.format_date("min(moments.batch_day)") ~ " || ' reads: text, NaN, infinite or beyond " ~ unlinked.get_limits().value
         ~ ". Correct them, or make them null in the view.'",
-        "null", "metric", "min(moments.batch_day)", experiment_id="batches.experiment_id",
+        "null", "batches.metric", "min(moments.batch_day)", experiment_id="batches.experiment_id",
     ) }}
     from {{ moments }} as moments
     inner join
         {{ batches }} as batches
-        on {{ unlinked.match_columns("moments", "batches", ["experiment_index", "spec_index", "batch_day"]) }}
+        on {{ unlinked.match_columns("moments", "batches", ["metric_index", "batch_day"]) }}
     where has_unreadable_values
-    group by batches.experiment_id, metric
+    group by batches.experiment_id, batches.metric
 {% endmacro %}
 
 {#
@@ -112,24 +112,24 @@
         changes as (
             select
                 experiment_index,
-                max(departed_units) as departed_units,
-                max(turned_up) as turned_up,
-                max(least(departed_units, turned_up)) as swapped_units,
+                max(deleted_units) as deleted_units,
+                max(backdated_units) as backdated_units,
+                max(least(deleted_units, backdated_units)) as swapped_units,
                 max(stored_units) as stored_units
             from
                 (
                     select
                         experiment_index,
-                        coalesce(sum(departed_units), 0) as departed_units,
-                        coalesce(sum(turned_up), 0) as turned_up,
+                        coalesce(sum(deleted_units), 0) as deleted_units,
+                        coalesce(sum(backdated_units), 0) as backdated_units,
                         sum(stored_units) as stored_units
                     from {{ populations }} as populations
                     left join
                         (
                             select
                                 population,
-                                sum(departed_units) as departed_units,
-                                sum(turned_up) as turned_up
+                                sum(deleted_units) as deleted_units,
+                                sum(backdated_units) as backdated_units
                             from {{ reconciled }}
                             group by population
                         ) as totals
@@ -142,10 +142,10 @@
         judged as (
             select
                 experiments.*,
-                departed_units,
-                turned_up,
+                deleted_units,
+                backdated_units,
                 (
-                    departed_units > greatest(stored_units / 20, {{ context.min_group_size }} / 2)
+                    deleted_units > greatest(stored_units / 20, {{ context.min_group_size }} / 2)
                     and not (end_day <= enrolled_through and end_day < stored_end_day)
                     or swapped_units > greatest(sqrt(stored_units), 2)
                 )
@@ -169,10 +169,10 @@
     select
         {{ unlinked.select_error_columns(
         "assignments_changed",
-        "'At least ' || " ~ unlinked.format_integer("departed_units") ~ " || ' units that were counted in have vanished from the assignments input, "
+        "'At least ' || " ~ unlinked.format_integer("deleted_units") ~ " || ' units that were counted in have vanished from the assignments input, "
         ~ "or changed their id, arm or segment. Restore them, set ends_on to ' || " ~ unlinked.format_date("enrolled_through")
         ~ " || ' to end the experiment, or accept the loss with `dbt run-operation unlinked.acknowledge`.'",
-        "departed_units", from_day="first_new_day",
+        "deleted_units", from_day="first_new_day",
     ) }}
     from judged
     where is_rewritten and (end_day > enrolled_through or has_batches)
@@ -180,9 +180,9 @@
     select
         {{ unlinked.select_error_columns(
         "pending_units",
-        unlinked.format_integer("turned_up") ~ " || ' units have turned up for days already rolled. They join the next batch.'",
-        "turned_up", from_day="first_new_day", is_hold="false",
+        unlinked.format_integer("backdated_units") ~ " || ' units have turned up for days already rolled. They join the next batch.'",
+        "backdated_units", from_day="first_new_day", is_hold="false",
     ) }}
     from judged
-    where not is_rewritten and turned_up > 0 and enroll_through < first_new_day
+    where not is_rewritten and backdated_units > 0 and enroll_through < first_new_day
 {% endmacro %}

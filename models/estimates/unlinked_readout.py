@@ -8,9 +8,11 @@ def model(dbt, session):  # noqa: ANN001, ANN201
         metrics=dbt.ref("unlinked", "unlinked_metrics"),
         run_report=dbt.ref("unlinked", "unlinked_run_report"),
         acknowledgements=dbt.ref("unlinked", "unlinked_acknowledgements"),
-        enrolments=dbt.ref("unlinked", "unlinked_enrolments"),
+        enrollments=dbt.ref("unlinked", "unlinked_enrolments"),
         batches=dbt.ref("unlinked", "unlinked_batches"),
         moments=dbt.ref("unlinked", "unlinked_moments"),
+        windows=dbt.ref("unlinked", "unlinked_windows"),
+        pending_days=dbt.ref("unlinked", "unlinked_pending_days"),
         source_counts=dbt.ref("unlinked", "unlinked_source_counts"),
         cluster_weights=dbt.ref("unlinked", "unlinked_cluster_weights"),
     )

@@ -11,7 +11,7 @@ models:
 
   - name: unlinked_enrolments
     description: >
-      The store's `enrolment` records: each population's unit counts by day, cluster and subset, and
+      The store's `enrollment` records: each population's unit counts by day, cluster and subset, and
       the definition that the day was rolled under.
 
   - name: unlinked_batches

@@ -1,1 +1,1 @@
-{{ unlinked.define_record_view("enrolment") }}
+{{ unlinked.define_record_view("enrollment") }}

@@ -2,7 +2,7 @@
     config(
         enabled=unlinked.is_enabled("experiments"),
         materialized="view",
-        pre_hook="{{ unlinked.retry_blocked_batches() }}",
+        pre_hook=["{{ unlinked.fold_migrated_days() }}", "{{ unlinked.retry_blocked_batches() }}"],
         post_hook="{{ unlinked.raise_blocking_errors() }}",
     )
 }}

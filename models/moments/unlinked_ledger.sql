@@ -1,10 +1,10 @@
 {{ config(enabled=unlinked.is_enabled("experiments"), materialized="view") }}
 
-{% set definitions = {"enrolment": unlinked.get_experiment_fields(), "ledger": unlinked.get_metric_spec_fields()} %}
+{% set definitions = {"enrollment": unlinked.get_experiment_fields(), "ledger": unlinked.get_metric_spec_fields()} %}
+{% set array_types = [unlinked.get_array_type("double"), unlinked.get_array_type("bigint")] if execute else [] %}
 select
     format_version,
-    write_id,
-    {% for name in unlinked.get_store_columns() if not name.endswith("_cells") %}
+    {% for name, type in unlinked.get_store_columns().items() if type not in array_types %}
         {{ name }},
     {% endfor %}
     case
@@ -21,4 +21,4 @@ select
         {% endfor %}
         else timezone
     end as definition
-from {{ unlinked.get_whole_records(ref("unlinked", "unlinked_store")) }}
+from {{ ref("unlinked", "unlinked_store") }}

@@ -3,4 +3,4 @@
 -- The columns are those of the contract, in _results.yml.
 select {{ model.columns | join(", ") }}
 from {{ ref("unlinked", "unlinked_readout") }}
-where kind = 'result'
+where kind = 'result' and segment_name = 'all'

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from unlinked.experiments.readers.resolution import choose_cell_counts, floor_to_power_of_two
 
 from unlinked.experiments.arrays import batch_by_size
 from unlinked.experiments.readers import cells
 from unlinked.experiments.readers.histograms import sum_histograms
-from unlinked.experiments.readers.resolution import choose_cell_counts, floor_to_power_of_two
 
 
 @settings(derandomize=True, deadline=None)

@@ -1,5 +1,5 @@
 import pytest
-from support.project import Project
+from support.project import NOISELESS_RHO, Project
 
 
 @pytest.fixture(scope="session")
@@ -10,4 +10,5 @@ def parsed_project(tmp_path_factory):
 @pytest.fixture
 def project(parsed_project):
     parsed_project.reset()
+    parsed_project.privacy_rho = NOISELESS_RHO
     return parsed_project

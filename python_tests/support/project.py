@@ -21,6 +21,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 KEY = "test-key-0123456789abcdef0123456789abcdef"
 KEYS_VARIABLE = "DBT_ENV_SECRET_UNLINKED_KEYS"
 EXPERIMENT_ROLES = ("experiments", "variants", "metrics", "assignments", "events")
+NOISELESS_RHO = 1e30
 SURVEY_ROLES = ("survey_questions", "survey_responses")
 
 # dbt walks the stack to label each flag, on every command. Under xdist that takes most of a test.
@@ -55,6 +56,9 @@ class Project:
 
     writes_artifacts = False
     """Whether commands write manifest.json and run_results.json, which is slow."""
+
+    privacy_rho = None
+    """Every command's budget. Tests of the sums before noise set NOISELESS_RHO."""
 
     def __init__(self, directory, views=EXPERIMENT_ROLES, seeds=(), config=None, settings=None):
         self.directory = Path(directory)
@@ -153,6 +157,8 @@ class Project:
 
         if self.manifest is None:
             self.manifest = invoke("parse").result
+        if self.privacy_rho:
+            settings = {"privacy_rho": self.privacy_rho, **settings}
         variables = {f"unlinked_{name}": value for name, value in settings.items()}
         result = invoke(*arguments, "--vars", json.dumps(variables, default=str))
         statuses = {

@@ -10,7 +10,7 @@ ROLL_UP = [
     *["--select", "+unlinked_store+1", "unlinked_cluster_weights", "unlinked_holds"],
     *["--exclude", "unlinked_readout", "experiment_decisions"],
 ]
-KEY_COLUMNS = "experiment_id, metric, batch_date, period, variant, segment_name, segment_value"
+KEY_COLUMNS = "experiment_id, metric, period, variant, segment_name, segment_value, moment_id"
 
 
 def run_rollup(project, through, *flags, **options):
@@ -19,7 +19,9 @@ def run_rollup(project, through, *flags, **options):
 
 def read_moments(project, where="true"):
     return {
-        cell: project.frame(f"from {cell}_moments where {where} order by {KEY_COLUMNS}, {cell}")
+        cell: project.frame(
+            f"select * exclude (noise_variance) from {cell}_moments where {where} order by {KEY_COLUMNS}, {cell}"
+        )
         for cell in ("cluster", "subset")
     }
 

@@ -1,46 +1,48 @@
 {{ config(enabled=unlinked.is_enabled("experiments")) }}
 
--- The records hold every event that a batch attributed and did not withhold. Their cells add up to
--- them, within one rounding base a cluster, and count every unit.
+-- The running sums hold every event that was attributed and not withheld. Their cells add up to
+-- them within eight standard deviations of the noise, and count every unit.
 with
     ledger as (select * from {{ ref("unlinked", "unlinked_ledger") }}),
 
-    cells as (
-        select moment_id, sum(total) as total, sum(abs(total)) as scale, sum(units) as units
-        from {{ ref("unlinked", "cluster_moments") }}
-        group by moment_id
-    ),
+    cells as (select * from {{ ref("unlinked", "cluster_moments") }}),
 
     differences as (
-        select experiment_id, metric, batch_date, events_attributed - events_withheld as difference
+        select experiment_id, metric, events_attributed - events_withheld as difference
         from ledger
         where kind = 'ledger'
         union all
-        select experiment_id, metric, batch_date, - events
+        select experiment_id, metric, - events
         from ledger
         where period = 'outcome' and segment_name = 'all'
+        union all
+        select experiment_id, null, newcomers
+        from ledger
+        where kind = 'enrollment' and hash_version > 1
+        union all
+        select experiment_id, null, - units
+        from cells
+        where
+            metric is null
+            and experiment_id in (select experiment_id from ledger where hash_version > 1)
     )
 
-select experiment_id, metric, batch_date
+select experiment_id, metric
 from differences
-group by experiment_id, metric, batch_date
+group by experiment_id, metric
 having sum(difference) <> 0
 
 union all
-select experiment_id, metric, batch_date
+select experiment_id, metric
 from ledger
-left join cells on ledger.moment_id = cells.moment_id
+inner join
+    (
+        select moment_id, sum(total) as cell_total, sum(abs(total)) as scale
+        from cells
+        group by moment_id
+    ) as sums using (moment_id)
 where
-    abs(coalesce(cells.total, 0) - ledger.total)
-    > coalesce(rounding_base, 0) * clusters + 1e-9 * coalesce(scale, 0)
-
-union all
-select experiment_id, null, max(batch_date)
-from ledger
-left join cells on ledger.moment_id = cells.moment_id
-where kind = 'enrolment'
-group by experiment_id, variant, phase, segment_name, segment_value
-having
-    max(clusters) is not null
-    and abs(coalesce(sum(cells.units), 0) - max(ledger.units))
-    > sum(case when hash_version = 1 then departed_units else 0 end)
+    -- A migrated experiment's cells were rounded, and a quantile's are not amounts.
+    quantile_level is null
+    and experiment_id not in (select experiment_id from ledger where pooled_deviation is not null)
+    and abs(cell_total - total) > 8 * sqrt((clusters + 1) * noise_variance) + 1e-9 * scale

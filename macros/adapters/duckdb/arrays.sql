@@ -18,3 +18,11 @@
 {% endmacro %}
 
 {% macro duckdb__build_array(items) %} {{ return("[" ~ items ~ "]") }} {% endmacro %}
+
+{% macro duckdb__get_array_type(element_type) %} {{ return(element_type ~ "[]") }} {% endmacro %}
+
+{% macro duckdb__unnest_arrays(arrays, index_name) %}
+    {% set items = ["unnest(range(len(" ~ arrays.values() | first ~ "))) as " ~ index_name] if index_name else [] %}
+    {% for name, array in arrays.items() %} {% do items.append("unnest(" ~ array ~ ") as " ~ name) %} {% endfor %}
+    {{ return(items | join(", ")) }}
+{% endmacro %}

@@ -43,6 +43,27 @@
     {% do unlinked.duckdb__execute_statement("create or replace table " ~ relation ~ " as " ~ query) %}
 {% endmacro %}
 
+{% macro duckdb__create_missing_table(relation, query) %}
+    {% do unlinked.duckdb__execute_statement("create table if not exists " ~ relation ~ " as " ~ query) %}
+{% endmacro %}
+
+{% macro duckdb__replace_rows(relation, condition, columns, query) %}
+    {% call unlinked.run_in_transaction() %}
+        {% do unlinked.duckdb__delete_rows(relation, condition) %}
+        {% do unlinked.duckdb__insert_by_name(relation, columns, query) %}
+    {% endcall %}
+{% endmacro %}
+
+{# `uuid()` repeats after `setseed()`, so Python's generator adds as many bits. dbt logs no bound parameter. #}
+{% macro duckdb__create_noise_secret(name) %}
+    {% set digits = [] %}
+    {% for _ in range(64) %} {% do digits.append("0123456789abcdef" | random) %} {% endfor %}
+    {% do adapter.add_query(
+        "create or replace temporary table " ~ name ~ " as select sha256(concat(?, uuid(), uuid())) as secret",
+        auto_begin=false, bindings=[digits | join],
+    ) %}
+{% endmacro %}
+
 {% macro duckdb__rewrite_table(relation, query) %}
     {% do unlinked.duckdb__create_table(relation, query) %}
 {% endmacro %}

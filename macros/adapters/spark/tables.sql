@@ -88,6 +88,24 @@
     {% do unlinked.execute_statement("create table " ~ relation ~ " using parquet as " ~ query) %}
 {% endmacro %}
 
+{% macro spark__create_missing_table(relation, query) %}
+    {% do adapter.execute("create table if not exists " ~ relation ~ " using parquet as " ~ query) %}
+{% endmacro %}
+
+{% macro spark__replace_rows(relation, condition, columns, query) %}
+    {% do unlinked.rewrite_table(
+        relation,
+        "select " ~ columns ~ " from " ~ relation ~ " where not coalesce(" ~ condition ~ ", false)"
+        ~ " union all select " ~ columns ~ " from (" ~ query ~ ") as inserted",
+    ) %}
+{% endmacro %}
+
+{# Spark's own `uuid()` has its seed in the query plan. Java's is from SecureRandom. #}
+{% macro spark__create_noise_secret(name) %}
+    {% set uuid = "reflect('java.util.UUID', 'randomUUID')" %}
+    {% do unlinked.spark__create_sensitive_temp_table(name, "select sha2(concat(" ~ [uuid, uuid, uuid] | join(", ") ~ "), 256) as secret") %}
+{% endmacro %}
+
 {# The copy is registered only once it is whole, so after a crash `finish_rewrite` can trust it. #}
 {% macro spark__rewrite_table(relation, query) %}
     {% do unlinked.create_table(unlinked.get_suffixed_relation(relation, "rewrite"), query) %}

@@ -1,9 +1,9 @@
-{# The sums of a cell before disclosure control, with their types. `*_squares` add the squares of units' values. #}
+{# The exact sums of a cell, with their types. `absolute_total` and `unit_squares` are over units' totals in the batch. #}
 {% macro get_cell_sums() %}
     {{ return({
-        "total": "double", "events": "bigint", "day_squares": "double", "contributors": "bigint", "active_units": "bigint",
-        "total_squares": "double", "events_squares": "double", "day_squares_squares": "double", "event_total": "double",
-        "event_deviations": "double", "late": "bigint", "negative": "bigint", "incomplete": "bigint", "max_events": "bigint",
+        "total": "double", "events": "bigint", "day_squares": "double", "contributors": "bigint",
+        "absolute_total": "double", "unit_squares": "double", "event_total": "double", "event_deviations": "double",
+        "late": "bigint", "negative": "bigint", "incomplete": "bigint", "max_events": "bigint",
     }) }}
 {% endmacro %}
 
@@ -26,9 +26,8 @@
         {% set total, events, day_squares = "(" ~ output.total ~ ")", "cast(" ~ output.events ~ " as double)", "(" ~ output.day_squares ~ ")" %}
         {% set aggregates = {
             "total": "sum(" ~ total ~ ")", "events": "sum((" ~ events ~ "))", "day_squares": "sum(" ~ day_squares ~ ")",
-            "contributors": "count(case when " ~ total ~ " <> 0 then 1 end)", "active_units": "count(case when (" ~ events ~ ") <> 0 then 1 end)",
-            "total_squares": "sum((" ~ output.total ~ " * " ~ output.total ~ "))", "events_squares": "sum((" ~ events ~ " * " ~ events ~ "))",
-            "day_squares_squares": "sum(least(" ~ day_squares ~ ", 1e140) * least(" ~ day_squares ~ ", 1e140))",
+            "contributors": "count(case when " ~ total ~ " <> 0 then 1 end)", "absolute_total": "sum(abs" ~ total ~ ")",
+            "unit_squares": "sum((" ~ output.total ~ " * " ~ output.total ~ "))",
             "max_events": "max(" ~ output.events ~ ")",
         } %}
         {% for name in ["event_total", "event_squares", "late", "negative", "incomplete"] if output.get(name) %}

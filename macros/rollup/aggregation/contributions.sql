@@ -1,8 +1,3 @@
-{# The periods of docs/storage.md, from their numbers in the roll-up. #}
-{% macro get_period_name(period) %}
-    {{ return("case " ~ period ~ " when 0 then 'outcome' when 1 then 'newcomer_pre' else 'pre' end") }}
-{% endmacro %}
-
 {# `value` within limits, each of which may be none. #}
 {% macro apply_limits(value, upper_limits, lower_limit=none) %}
     {% set limits = [] %}

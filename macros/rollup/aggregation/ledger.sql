@@ -1,18 +1,28 @@
+{% macro select_event_name_lists(metric_event_names) %}
+    select experiment_id, metric, array_sort(array_agg(event_name)) as event_names
+    from {{ metric_event_names }} as names
+    group by experiment_id, metric
+{% endmacro %}
+
 {# One record for each batch, with or without events. #}
 {% macro select_ledger_records(plan, steps) %}
     {% set values = {
         "batch_date": unlinked.convert_day_to_date("batches.batch_day"), "first_minute": "days.first_minute", "last_minute": "days.last_minute",
         "max_unit_events": "case when max_events > 0 then power(2, ceil(log2(max_events) - 1e-9)) else 0 end",
-        "negative_events": "case when cap is not null then coalesce(negative, 0) end",
+        "negative_events": "coalesce(negative, 0)", "has_few_contributors": "coalesce(has_few_contributors, false)", "event_names": "name_lists.event_names",
+        "outcome_reads_from": unlinked.convert_day_to_date("outcome_start_day"), "pre_reads_from": unlinked.convert_day_to_date("pre_start_day"),
     } %}
     {% for name in ["experiment_id", "metric"] + unlinked.get_metric_spec_fields() | list %}
         {% do values.update({name: "batches." ~ name}) %}
     {% endfor %}
-    {% for name in ["source_rows", "events_read", "events_without_unit", "events_attributed", "events_withheld", "events_late", "unseen", "incomplete_units"] %}
+    {% for name in ["source_rows", "events_read", "events_without_unit", "events_attributed", "events_withheld", "events_late", "units_missing_history", "incomplete_units"] %}
         {% do values.update({name: "coalesce(" ~ name ~ ", 0)"}) %}
     {% endfor %}
     select {{ unlinked.select_records("ledger", values) }}
     from {{ steps.batches }} as batches
+    inner join
+        ({{ unlinked.select_event_name_lists(plan.metric_event_names) }}) as name_lists
+        on {{ unlinked.match_columns("batches", "name_lists", ["experiment_id", "metric"]) }}
     left join
         (
             select
@@ -50,19 +60,20 @@
                 metric_index,
                 batch_day,
                 sum(events) as events_attributed,
-                sum(case when clusters = 0 then events end) as events_withheld,
+                sum(case when not is_stored then events end) as events_withheld,
+                {{ unlinked.has_few_contributors() }} as has_few_contributors,
                 sum(late) as events_late,
                 sum(incomplete) as incomplete_units,
                 sum(negative) as negative,
                 max(max_events) as max_events
             from {{ steps.moments }}
-            where period = 0 and segmentation = 0
+            where period = 'outcome' and segmentation = 0
             group by metric_index, batch_day
         ) as outcomes
         on {{ unlinked.match_columns("batches", "outcomes", ["metric_index", "batch_day"]) }}
     left join
         (
-            select metric_index, batch_day, sum(unseen) as unseen
+            select metric_index, batch_day, sum(units_missing_history) as units_missing_history
             from {{ steps.unit_cells }}
             where
                 population
@@ -73,7 +84,7 @@
 {% endmacro %}
 
 {#
-    The records that no error blocks. An error within a restatement blocks all of it, and enrolments stop with
+    The records that no error blocks. An error within a restatement blocks all of it, and enrollments stop with
     the last batch that is stored.
 #}
 {% macro select_unblocked_records(records, errors, steps) %}
@@ -113,5 +124,5 @@
     left join
         (select experiment_id, max(batch_day) as last_day from kept group by experiment_id) as spans
         on records.experiment_id = spans.experiment_id
-    where kept.batch_day is not null or kind = 'enrolment' and {{ batch_day }} <= last_day
+    where kept.batch_day is not null or kind = 'enrollment' and {{ batch_day }} <= last_day
 {% endmacro %}

@@ -2,13 +2,13 @@
     {{ return(["experiment_index", "variant", "phase", "segment_name", "segment_value"]) }}
 {% endmacro %}
 
-{# The enrolment records that stay: those before each experiment's first new day. #}
-{% macro select_stored_enrolments(store, experiments) %}
+{# The enrollment records that stay: those before each experiment's first new day. #}
+{% macro select_stored_enrollments(store, experiments) %}
     select experiment_index, {{ unlinked.convert_date_to_day("batch_date") }} as batch_day, stored.*
     from {{ store }} as stored
     inner join {{ experiments }} as experiments on stored.experiment_id = experiments.experiment_id
     where
-        stored.kind = 'enrolment'
+        stored.kind = 'enrollment'
         and {{ unlinked.convert_date_to_day("batch_date") }} < first_new_day
 {% endmacro %}
 
@@ -19,8 +19,8 @@
         max(units) as units,
         max(clusters) as clusters,
         nullif(max_by(coalesce(subsets, 0), batch_day), 0) as subsets,
-        max(reserve) as reserve
-    from ({{ unlinked.select_stored_enrolments(store, experiments) }}) as enrolments
+        max(other_through) as other_through
+    from ({{ unlinked.select_stored_enrollments(store, experiments) }}) as enrollments
     group by all
 {% endmacro %}
 
@@ -39,7 +39,7 @@
                 (
                     select {{ key | join(", ") }}, opens_on
                     from {{ steps.stored_populations }}
-                    where units > 0
+                    where units > 0 or segment_name <> 'all' and segment_value <> 'other'
                     union all
                     select
                         arms.experiment_index,
@@ -55,7 +55,7 @@
                     {% if group.segment_names %}
                         union all
                         select {{ key | join(", ") }}, opens_on
-                        from {{ steps.openings }}
+                        from {{ steps.segment_start_days }}
                     {% endif %}
                 ) as candidates
             group by all
@@ -70,7 +70,10 @@
                 first_new_day,
                 experiments.enroll_through,
                 has_changed_assignments,
-                is_key_trusted,
+                has_declared_sizes,
+                allocation,
+                experiments.pre_period_days,
+                stored.other_through as stored_other_through,
                 key_fingerprint,
                 weights,
                 coalesce(stored.units, 0) as stored_units,
@@ -78,7 +81,7 @@
                 coalesce(
                     stored.clusters,
                     case
-                        when is_key_trusted
+                        when has_declared_sizes
                         then
                             least(
                                 coalesce(experiments.clusters, {{ limits.automatic_size }}),
@@ -87,9 +90,8 @@
                         else {{ limits.max_default_clusters }}
                     end
                 ) as clusters,
-                coalesce(experiments.clusters, {{ limits.automatic_size }}) as declared_clusters,
                 case
-                    when not is_key_trusted or hash_version = 1 and experiments.subsets is null
+                    when not has_declared_sizes or hash_version = 1 and experiments.subsets is null
                     then null
                     when stored.clusters is not null
                     then stored.subsets
@@ -117,16 +119,11 @@
     select
         cast(row_number() over (order by {{ key | join(", ") }}) as int) as population,
         sized.*,
-        {{ "reserves.reserve" if group.segment_names else "cast(null as bigint)" }} as reserve,
+        max(stored_other_through) over (partition by arm_index, segmentation) as other_through,
         case when subsets is not null then {{ unlinked.count_buckets("subsets") }} end as buckets,
         case
             when subsets is not null
             then cast(dense_rank() over (order by key_fingerprint, weights, subsets) as int)
         end as weight_table
     from sized
-    {% if group.segment_names %}
-        left join
-            {{ steps.reserves }} as reserves
-            on {{ unlinked.match_columns("sized", "reserves", ["arm_index", "segmentation"]) }}
-    {% endif %}
 {% endmacro %}

@@ -7,23 +7,28 @@
     {{ return(values) }}
 {% endmacro %}
 
-{% macro select_enrolment_records(group, steps, assignment_days) %}
+{% macro select_enrollment_records(group, steps, assignment_days) %}
     {% set values = dict(
         unlinked.get_population_values("days.batch_day"),
-        period="'enrolment'", newcomers="on_time + turned_up", conflicted_units="coalesce(conflicts.unit_count, 0)",
-        clusters="populations.clusters", subsets="populations.subsets",
-        departed_cells="case when days.batch_day = populations.first_new_day then departed_cells end",
+        newcomers="on_time + backdated_units", conflicted_units="coalesce(conflicts.unit_count, 0)",
+        clusters="populations.clusters", subsets="populations.subsets", phase_start_micros="populations.phase_start_micros",
+        deleted_cluster_units="case when days.batch_day = populations.first_new_day then deleted_cluster_units end",
         value_units="segments.unit_count" if group.segment_names else "null",
-        reserve="case when reserve < cast(days.batch_day + 1 as bigint) * " ~ unlinked.get_queue_day() ~ " and opens_on = 0 then reserve end",
         assignment_rows="coalesce(assigned.row_count, 0)", assignment_checksum="coalesce(assigned.checksum, 0)",
     ) %}
     {% for name in unlinked.get_experiment_fields() | list
-        + ["experiment_id", "ends_on", "enrollment_ends_on", "hash_version", "key_fingerprint", "is_key_trusted"] %}
+        + ["experiment_id", "ends_on", "enrollment_ends_on", "hash_version", "key_fingerprint"] %}
         {% do values.update({name: "experiments." ~ name}) %}
     {% endfor %}
+    {% set deleted_cells %}(
+        select population, 'deleted_cluster_units' as array_name, clusters as cell_count, cluster as cell_index, deleted_units as cell_value
+        from {{ steps.reconciled }} as reconciled
+        inner join {{ steps.populations }} as populations using (population)
+        where deleted_units > 0 and cluster is not null
+    ){% endset %}
     select
-        {{ unlinked.select_records("enrolment", values, [
-        "units", "turned_up", "departed_units", "keeps_covariates", "phase_start_micros", "cluster_rows", "cluster_cells", "subset_rows", "subset_cells",
+        {{ unlinked.select_records("enrollment", values, [
+        "units", "backdated_units", "deleted_units", "other_through", "cluster_units", "subset_units", "unweighted_units",
     ]) }}
     from {{ steps.population_days }} as days
     inner join {{ steps.populations }} as populations on days.population = populations.population
@@ -31,19 +36,11 @@
         {{ steps.experiments }} as experiments
         on populations.experiment_index = experiments.experiment_index
     left join
-        {{ steps.unit_cell_lists }} as lists
+        {{ steps.unit_cell_arrays }} as lists
         on {{ unlinked.match_columns("days", "lists", ["population", "batch_day"]) }}
         and metric_index = 0
     left join
-        (
-            select
-                population,
-                {{ unlinked.collect_cells("cluster", {"cluster": "cluster", "units": "departed_units"}) }}
-                as departed_cells
-            from {{ steps.reconciled }}
-            where departed_units > 0 and cluster is not null
-            group by population
-        ) as departures
+        ({{ unlinked.select_dense_arrays(deleted_cells, ["population"], ["deleted_cluster_units"]) }}) as departures
         on days.population = departures.population
     left join
         (
@@ -94,19 +91,14 @@
 {% endmacro %}
 
 {# A windowed metric's own unit counts. #}
-{% macro select_window_records(context, steps) %}
-    {% set min_units = unlinked.get_min_covariate_units(context.min_group_size, "populations.is_key_trusted") %}
+{% macro select_window_records(steps) %}
+    {% set values = dict(
+        unlinked.get_population_values("lists.batch_day"),
+        newcomers="entered", closed_units="closed", clusters="populations.clusters", subsets="populations.subsets",
+    ) %}
     select
-        {{ unlinked.select_records(
-        "moments",
-        dict(
-            unlinked.get_population_values("lists.batch_day"),
-            period="'window'", newcomers="entered", closed_units="closed", clusters="populations.clusters", subsets="populations.subsets",
-            keeps_covariates="case when entry_offset_micros is not null then entered = 0 or segmentation = 0 and entered >= " ~ min_units ~ " end",
-        ),
-        ["experiment_id", "metric", "cluster_rows", "cluster_cells", "subset_rows", "subset_cells"],
-    ) }}
-    from {{ steps.unit_cell_lists }} as lists
+        {{ unlinked.select_records("window", values, ["experiment_id", "metric", "cluster_units", "subset_units", "unweighted_units"]) }}
+    from {{ steps.unit_cell_arrays }} as lists
     inner join
         {{ steps.batches }} as batches
         on {{ unlinked.match_columns("lists", "batches", ["metric_index", "batch_day"]) }}

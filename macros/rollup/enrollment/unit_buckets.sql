@@ -50,7 +50,7 @@
         {% if group.segment_names %}
             , {{ unlinked.get_queue_bits("digest") }} as queue_bits
         {% endif %}
-        {% for word in unlinked.get_leading_words("digest") if group.is_key_trusted %}
+        {% for word in unlinked.get_leading_words("digest") if group.has_subsets %}
             , {{ word }} as word_{{ loop.index0 }}
         {% endfor %}
     from
@@ -124,7 +124,7 @@
         measure_from,
         {{ own.format("population") }} as population,
         {{ unlinked.mask_low_bits("cluster_bits", own.format("clusters")) }} as cluster
-        {% if group.is_key_trusted %}
+        {% if group.has_subsets %}
             ,
             {{ own.format("subsets") }} is not null as has_subsets,
             {{ unlinked.select_panel_buckets("coalesce(" ~ own.format("buckets") ~ ", 1)") }}
@@ -138,8 +138,8 @@
             (select * from {{ steps.populations }} where opens_on > 0) as opened
             on {{ unlinked.match_columns("hashed", "opened", arm + ["segment_value"]) }}
             and hashed.arrival_day >= opened.opens_on
-            and cast(hashed.arrival_day as bigint) * {{ unlinked.get_queue_day() }} + queue_bits
-            > opened.reserve
+            -- Earlier formats put each arm's first units in `other`, where they stay.
+            and {{ unlinked.get_queue_position("hashed.arrival_day", "queue_bits") }} > coalesce(opened.other_through, 0)
     {% endif %}
 {% endmacro %}
 

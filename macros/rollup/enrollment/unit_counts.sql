@@ -9,7 +9,7 @@
 #}
 {% macro select_entries(context, group, steps) %}
     {% set offsets = context.utc_offsets %}
-    {% set columns = "placed.population, cluster" ~ (", has_subsets, bucket_" ~ range(8) | join(", bucket_") if group.is_key_trusted else "") %}
+    {% set columns = "placed.population, cluster" ~ (", has_subsets, bucket_" ~ range(8) | join(", bucket_") if group.has_subsets else "") %}
     select
         {{ columns }},
         0 as metric_index,
@@ -17,7 +17,7 @@
         1 as entered,
         cast(arrival_day < first_new_day as int) as earlier,
         0 as closed,
-        0 as unseen
+        0 as units_missing_history
     from {{ steps.unit_buckets }} as placed
     inner join {{ steps.populations }} as populations on placed.population = populations.population
     where arrival_day >= first_new_day or has_changed_assignments
@@ -100,7 +100,7 @@
         metric_index,
         batch_day,
         cluster,
-        {% for name in ["entered", "earlier", "closed", "unseen"] %}
+        {% for name in ["entered", "earlier", "closed", "units_missing_history"] %}
             cast(sum({{ name }}) as bigint) as {{ name }}{{ "," if not loop.last }}
         {% endfor %}
     from {{ entries }} as entries
@@ -112,16 +112,17 @@
     counts. A format-1 population that has no cells yet is compared as a whole.
 #}
 {% macro select_reconciled_cells(context, steps) %}
-    {% set stored %}
-        from ({{ unlinked.select_stored_enrolments(context.store, steps.experiments) }}) as stored
+    {% set stored %}(
+        select population, cluster_units, deleted_cluster_units
+        from ({{ unlinked.select_stored_enrollments(context.store, steps.experiments) }}) as stored
         inner join {{ steps.populations }} as populations on {{ unlinked.match_columns("stored", "populations", unlinked.get_population_key()) }}
         where has_changed_assignments
-    {% endset %}
+    ){% endset %}
     select
         population,
         cluster,
-        greatest(sum(change), 0) as turned_up,
-        greatest(- sum(change), 0) as departed_units
+        greatest(sum(change), 0) as backdated_units,
+        greatest(- sum(change), 0) as deleted_units
     from
         (
             select
@@ -134,14 +135,9 @@
             select population, null, - stored_units
             from {{ steps.populations }}
             where not has_cells
-            {% for column, sign in [("cluster_cells", "-"), ("departed_cells", "")] %}
-                union all
-                select population, cell.cluster, {{ sign }}cell.units
-                from
-                    (
-                        select population, {{ unlinked.unnest_array(column) }} as cell {{ stored }}
-                    ) as cells
-            {% endfor %}
+            union all
+            select population, cell_index, case array_name when 'cluster_units' then - cell_value else cell_value end
+            from ({{ unlinked.select_cell_rows(stored, ["population"], ["cluster_units", "deleted_cluster_units"]) }}) as cells
         ) as changes
     group by population, cluster
     having sum(change) <> 0
@@ -157,10 +153,10 @@
                 phase_start_micros,
                 stored_units,
                 coalesce(on_time, 0) as on_time,
-                case when day = first_new_day then coalesce(turned_up, 0) else 0 end as turned_up,
+                case when day = first_new_day then coalesce(backdated_units, 0) else 0 end as backdated_units,
                 case
-                    when day = first_new_day then coalesce(departed_units, 0) else 0
-                end as departed_units
+                    when day = first_new_day then coalesce(deleted_units, 0) else 0
+                end as deleted_units
             from
                 (
                     select
@@ -183,8 +179,8 @@
                 (
                     select
                         population,
-                        sum(turned_up) as turned_up,
-                        sum(departed_units) as departed_units
+                        sum(backdated_units) as backdated_units,
+                        sum(deleted_units) as deleted_units
                     from {{ steps.reconciled }}
                     group by population
                 ) as changes
@@ -197,9 +193,9 @@
                 batch_day,
                 true as is_new,
                 on_time,
-                turned_up,
-                departed_units,
-                stored_units + sum(on_time + turned_up) over (
+                backdated_units,
+                deleted_units,
+                stored_units + sum(on_time + backdated_units) over (
                     partition by population order by batch_day
                 ) as units,
                 batch_day >= coalesce(
@@ -212,14 +208,14 @@
                 population,
                 batch_day,
                 false,
-                newcomers - turned_up,
-                turned_up,
-                departed_units,
+                newcomers - backdated_units,
+                backdated_units,
+                deleted_units,
                 units,
                 true
             from
                 (
-                    {{ unlinked.select_stored_enrolments(context.store, steps.experiments) }}
+                    {{ unlinked.select_stored_enrollments(context.store, steps.experiments) }}
                 ) as stored
             inner join
                 {{ steps.populations }} as populations
@@ -227,99 +223,50 @@
             where batch_day >= (select min(batch_day) from {{ steps.batches }} as batches)
         )
 
-    select
-        all_days.*,
-        {{ unlinked.can_keep_covariates(context, "on_time", "partition by arm_index, segmentation, batch_day") }}
-        as keeps_covariates
+    select *
     from all_days
-    inner join
-        {{ steps.populations }} as populations on all_days.population = populations.population
     where has_begun or units > 0
 {% endmacro %}
 
-{# The lists of unit counts by cluster and subset, for each population, metric_index and day. #}
-{% macro select_unit_cell_lists(context, steps) %}
+{# The arrays of unit counts by cluster and subset, for each population, metric_index and day. #}
+{% macro select_unit_cell_arrays(context, steps) %}
     {% set key = ["population", "metric_index", "batch_day"] %}
-    with
-        counts as (
-            select
-                {{ key | join(", ") }},
-                cluster,
-                sum(entered) as entered,
-                sum(unweighted) as unweighted,
-                sum(closed) as closed
-            from
-                (
-                    select {{ key | join(", ") }}, cluster, entered, 0 as unweighted, closed
-                    from {{ steps.unit_cells }}
-                    union all
-                    select reconciled.population, 0, first_new_day, cluster, turned_up, turned_up, 0
-                    from {{ steps.reconciled }} as reconciled
-                    inner join
-                        {{ steps.populations }} as populations
-                        on reconciled.population = populations.population
-                    where cluster is not null
-                ) as cells
-            group by all
-        ),
-
-        clusters as (
-            select
-                {{ key | join(", ") }},
-                sum(entered) as entered,
-                sum(entered - unweighted) as weighted,
-                sum(closed) as closed,
-                count(case when entered > 0 then 1 end) as cluster_rows,
-                {{ unlinked.collect_cells("cluster", {"cluster": "cluster", "units": "entered"}) }}
-                filter (where entered > 0) as cluster_cells
-            from counts
+    {% set counts %}(
+        select {{ key | join(", ") }}, cluster, entered, entered as weighted, closed
+        from {{ steps.unit_cells }}
+        union all
+        select population, 0, first_new_day, cluster, backdated_units, 0, 0
+        from {{ steps.reconciled }} as reconciled
+        inner join {{ steps.populations }} as populations using (population)
+        where cluster is not null
+    ){% endset %}
+    {% set cells %}(
+        select {{ key | join(", ") }}, 'cluster_units' as array_name, clusters as cell_count, cluster as cell_index, entered as cell_value
+        from {{ counts }} as counts
+        inner join {{ steps.populations }} as populations using (population)
+        where entered > 0
+        {% if steps.unit_subsets %}
+            union all
+            select {{ key | join(", ") }}, 'subset_units', subsets, subset, entered
+            from {{ steps.unit_subsets }} as sums
+            inner join {{ steps.populations }} as populations using (population)
+        {% endif %}
+    ){% endset %}
+    {# A few units' weights would be a fingerprint, and those of backdated units are unknown. #}
+    {% set is_weighted = "weighted >= " ~ context.min_group_size %}
+    select
+        {{ key | join(", ") }},
+        entered,
+        closed,
+        cluster_units,
+        case when {{ is_weighted }} then subset_units end as subset_units,
+        case when subsets is not null then entered - case when {{ is_weighted }} then weighted else 0 end end as unweighted_units
+    from
+        (
+            select {{ key | join(", ") }}, sum(entered) as entered, sum(weighted) as weighted, sum(closed) as closed
+            from {{ counts }} as counts
             group by {{ key | join(", ") }}
-        )
-
-    {% if steps.unit_subsets %}
-            -- A few units' weights would be a fingerprint, and those of units that turned up are
-            -- unknown.
-            {% set is_weighted = "weighted >= " ~ context.min_group_size %}
-        select clusters.*, subset_rows, subset_cells
-        from clusters
-        left join
-            (
-                select
-                    {{ key | join(", ") }},
-                    count(*) as subset_rows,
-                    {{ unlinked.collect_cells("subset", {"subset": "subset", "units": "units"}) }}
-                    as subset_cells
-                from
-                    (
-                        select sums.{{ key | join(", sums.") }}, subset, sum(sums.entered) as units
-                        from {{ steps.unit_subsets }} as sums
-                        inner join
-                            clusters
-                            on {{ unlinked.match_columns("sums", "clusters", key) }}
-                            and {{ is_weighted }}
-                        group by all
-                        union all
-                        select
-                            {{ key | join(", ") }},
-                            -1,
-                            entered - case when {{ is_weighted }} then weighted else 0 end
-                        from clusters
-                        where
-                            population in (
-                                select population
-                                from {{ steps.populations }}
-                                where subsets is not null
-                            )
-                    ) as cells
-                where units > 0
-                group by {{ key | join(", ") }}
-            ) as subsets
-            on {{ unlinked.match_columns("clusters", "subsets", key) }}
-    {% else %}
-        select
-            *,
-            cast(null as int) as subset_rows,
-            cast(null as {{ unlinked.get_store_columns().subset_cells }}) as subset_cells
-        from clusters
-    {% endif %}
+        ) as totals
+    inner join {{ steps.populations }} as populations using (population)
+    left join ({{ unlinked.select_dense_arrays(cells, key, ["cluster_units", "subset_units"]) }}) as cell_arrays using ({{ key | join(", ") }})
 {% endmacro %}

@@ -9,6 +9,7 @@
         variant,
         phase,
         phase_start_micros,
+        allocation,
         coalesce(
             lead(phase_start_micros) over (partition by experiment_index, variant order by phase),
             {{ 2 ** 62 }}

@@ -32,7 +32,7 @@
                 max(assignment_rows) as assignment_rows,
                 coalesce(max(assignment_checksum), -1) as assignment_checksum
             from {{ context.store }}
-            where kind = 'enrolment'
+            where kind = 'enrollment'
             group by experiment_id, batch_date
         ),
 

@@ -24,7 +24,7 @@
                     then backdated_from
                     else enrolled_through + 1
                 end as first_new_day,
-                coalesce(clusters, subsets) is not null as is_key_trusted,
+                coalesce(clusters, subsets) is not null as has_declared_sizes,
                 assignment_rows * {{ segmentation_count }} as unit_load,
                 coalesce(batch_count, 0)
                 * {{ segmentation_count }}
@@ -106,6 +106,8 @@
         batch_day,
         is_restatement,
         lookback_start_day,
+        outcome_start_day,
+        pre_start_day,
         history_days,
         metrics.experiment_id,
         metrics.metric,
@@ -150,7 +152,7 @@
 {% endmacro %}
 
 {# Per group: the sizes and features that decide the shape of its statements. #}
-{% macro select_group_summaries(experiment_groups, batches) %}
+{% macro select_group_summaries(experiment_groups) %}
     select
         experiment_groups.group_index,
         coalesce(min(unit_id_column), 'unit_id') as unit_id_column,
@@ -158,19 +160,11 @@
         cast(sum(unit_load) as bigint) as unit_load,
         cast(sum(assignment_rows) as bigint) as assignment_rows,
         bool_or(has_changed_assignments) as is_reconciling,
-        bool_or(is_key_trusted) as is_key_trusted,
+        bool_or(has_declared_sizes) as has_subsets,
         bool_or(segment_by is not null) as has_segments,
         max(pre_period_days) as pre_period_days,
-        min(first_new_day) as first_new_day,
-        bool_or(first_new_day <= enrolled_through or coalesce(is_restating, false)) as is_restating
+        min(first_new_day) as first_new_day
     from {{ experiment_groups }} as experiment_groups
-    left join
-        (
-            select experiment_index, bool_or(is_restatement) as is_restating
-            from {{ batches }}
-            group by experiment_index
-        ) as restated
-        on experiment_groups.experiment_index = restated.experiment_index
     group by experiment_groups.group_index
     order by experiment_groups.group_index
 {% endmacro %}
@@ -193,7 +187,7 @@
         {% do reads.update({(row.group_index, row.spec_index): row}) %}
     {% endfor %}
     {% set groups = [] %}
-    {% for summary in unlinked.fetch_rows(unlinked.select_group_summaries(grouping.experiments, grouping.batches)) %}
+    {% for summary in unlinked.fetch_rows(unlinked.select_group_summaries(grouping.experiments)) %}
         {% set specs = [] %}
         {% for row in spec_rows if row.group_index == summary.group_index %}
             {% do specs.append(dict(plan.specs[row.metric_spec_id], reads=reads.get((row.group_index, row.spec_index)), **row)) %}

@@ -15,7 +15,8 @@
                 metric,
                 min({{ batch_day }}) as first_day,
                 max({{ batch_day }}) as stored_through,
-                count(*) as stored_days
+                count(*) as stored_days,
+                max(case when events_attributed is not null then {{ batch_day }} end) as counted_through
                 {% for name in fields %}, max({{ name }}) as {{ name }}{% endfor %}
             from {{ context.store }}
             where kind = 'ledger'
@@ -27,13 +28,16 @@
                 experiment_id,
                 metric,
                 max(losses.loaded_day) + 1 as available_from,
+                min(losses.first_live_day) as first_live_day,
                 min({{ unlinked.get_retention_days("names.event_name") }}) as retention_days
             from {{ steps.metric_event_names }} as names
             left join
                 (
-                    select event_name, max(loaded_day) as loaded_day
+                    select
+                        event_name,
+                        max(case when lost_write_id is not null then loaded_day end) as loaded_day,
+                        min(case when events_read > 0 and not is_deleted then loaded_day end) as first_live_day
                     from {{ steps.partitions }}
-                    where lost_write_id is not null
                     group by event_name
                 ) as losses
                 on names.event_name = losses.event_name
@@ -69,7 +73,9 @@
                 end as definition_changes,
                 stored_through,
                 coalesce(stored_days, 0) as stored_days,
+                coalesce(stored_days <> counted_through - stored.first_day + 1, stored_days > 0, false) as has_lost_batches,
                 available_from,
+                first_live_day,
                 retention_days,
                 -- A metric takes the days whose events the source still has.
                 coalesce(
@@ -178,7 +184,7 @@
 
 {#
     The days from which a metric should be rolled again, because rows or assignments were added or the operator
-    asked. It can be if the source has lost nothing that those batches read since they were stored.
+    asked. It can be if they are pending, and the source has lost nothing that they read since they were stored.
 #}
 {% macro select_restatements(context, steps, request) %}
     {% set key = ["experiment_id", "metric"] %}
@@ -249,7 +255,7 @@
                 reaches.metric,
                 reaches.batch_day,
                 is_for_assignments,
-                count(lost.loaded_day) = 0 as is_whole
+                count(lost.loaded_day) = 0 and count(pending.write_id) > 0 as is_whole
             from reaches
             inner join
                 {{ steps.metric_event_names }} as names
@@ -259,6 +265,12 @@
                 on names.event_name = lost.event_name
                 and lost.lost_write_id > reaches.write_id
                 and lost.batch_day >= least(lookback_start_day, reaches.batch_day)
+            left join
+                {{ unlinked.get_pending_table(context.store) }} as pending
+                on {{ unlinked.match_columns("reaches", "pending", key + ["write_id"]) }}
+                and pending.batch_date = {{ unlinked.convert_day_to_date("reaches.batch_day") }}
+                and pending.period = 'outcome'
+                and pending.moment_id is null
             group by all
         )
 
@@ -276,7 +288,8 @@
     from checked
 {% endmacro %}
 
-{# The batches to roll or restate, blocked ones included. `lookback_start_day` is the first loaded day that each reads. #}
+{# The batches to roll or restate, blocked ones included. `lookback_start_day` is the first loaded day that each
+   needs, and `outcome_start_day` and `pre_start_day` are the first that each period finds in the source. #}
 {% macro select_pending_batches(context, steps) %}
     {% set key = ["experiment_id", "metric"] %}
     with
@@ -284,14 +297,7 @@
             select
                 metrics.*,
                 restate_from,
-                least(
-                    restate_from,
-                    case
-                        when stored_days = stored_through - first_day + 1
-                        then stored_through + 1
-                        else first_day
-                    end
-                ) as next_day
+                least(restate_from, coalesce(stored_through + 1, first_day)) as next_day
             from {{ steps.metrics }} as metrics
             left join
                 (
@@ -329,7 +335,11 @@
                     case when stored_days > 0 then retention_days - 1 end
                 )
             ) as int
-        ) as lookback_start_day
+        ) as lookback_start_day,
+        {% set outcome_start = "least(day, greatest(earliest_day, day - history_days + 1), arrivals.assigned_day + lead_days)" %}
+        {% for name, start in [("outcome", outcome_start), ("pre", outcome_start ~ " - experiments.pre_period_days")] %}
+            cast(least(day, greatest({{ start }}, coalesce(first_live_day, day))) as int) as {{ name }}_start_day{{ "," if not loop.last }}
+        {% endfor %}
     from days
     inner join
         {{ steps.experiments }} as experiments on days.experiment_id = experiments.experiment_id

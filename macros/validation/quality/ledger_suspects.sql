@@ -55,7 +55,7 @@
             },
             {
                 "check_name": "'unmatched_unit_ids'", "is_confirmed": "true", "row_count": "min_expected_rows",
-                "condition": "counts_all_events and attributed_rows = 0 and baseline_days = 2 and min_expected_rows >= 50"
+                "condition": "counts_all_events and attributed_rows = 0 and baseline_days > 0 and min_expected_rows >= 50"
                     ~ " and newcomers >= previous_newcomers / 2",
             },
             {
@@ -78,7 +78,7 @@
     {% set day = unlinked.convert_date_to_day("batch_date") %}
     {% set columns = "kind, experiment_id, metric, variant, " ~ day ~ " as day, units, newcomers, conflicted_units, events, contributors, "
         ~ "events_read, events_without_unit, events_attributed, max_unit_events" %}
-    {% set is_read = "(kind = 'ledger' or segment_name = 'all' and (kind = 'enrolment' or kind = 'moments' and period = 'outcome'))" %}
+    {% set is_read = "(kind = 'ledger' or segment_name = 'all' and (kind = 'enrollment' or kind = 'moments' and period = 'outcome'))" %}
     {% set key = ["experiment_id", "metric", "day"] %}
     with
         records as (
@@ -97,7 +97,7 @@
                             where {{ is_read }}
                             union all
                             select {{ columns }}, 0
-                            from {{ context.store }}
+                            from ({{ unlinked.select_average_batches(context.store) }}) as stored
                             where
                                 {{ is_read }}
                                 and experiment_id in (select experiment_id from {{ new_batches }})
@@ -121,7 +121,7 @@
                 sum(units)
                 / nullif(sum(sum(units)) over (partition by experiment_id, day), 0) as unit_share
             from records
-            where kind = 'enrolment'
+            where kind = 'enrollment'
             group by experiment_id, variant, day
         ),
 
@@ -161,4 +161,21 @@
         and arms.variant = outcomes.variant
     where ledger.kind = 'ledger'
     group by ledger.experiment_id, ledger.metric, ledger.day
+{% endmacro %}
+
+{# The store with each metric's batches as one on its last day, of their average size. It keeps no daily event counts. #}
+{% macro select_average_batches(store) %}
+    {% set metric = "over (partition by experiment_id, metric)" %}
+    select *
+    from
+        (
+            select
+                kind, experiment_id, metric, variant, segment_name, period, batch_date, units, newcomers, conflicted_units, max_unit_events
+                {% for name in ["events", "contributors", "events_attributed"] %}
+                    , {{ name }} / nullif(count(events_read) {{ metric }}, 0) as {{ name }}
+                {% endfor %}
+                {% for name in ["events_read", "events_without_unit"] %}, avg({{ name }}) {{ metric }} as {{ name }}{% endfor %}
+            from {{ store }}
+        ) as averaged
+    where kind <> 'ledger' or events_attributed is not null
 {% endmacro %}

@@ -17,12 +17,11 @@ from unlinked.experiments.readers.comparisons import SeriesBuilder
 from unlinked.experiments.readers.declarations import DeclaredExperiment
 from unlinked.experiments.readers.experiment import StoredExperiment
 from unlinked.experiments.readers.fingerprints import ExperimentState
-from unlinked.experiments.readers.histograms import HistogramReader
 from unlinked.experiments.readers.history import read_histories
 from unlinked.experiments.readers.inputs import Inputs
+from unlinked.experiments.readers.populations import read_cluster_weights
 from unlinked.experiments.readers.randomized import read_randomized_metrics
 from unlinked.experiments.readers.source import SourceCounts, read_source_counts
-from unlinked.experiments.readers.subsets import read_cluster_weights
 from unlinked.experiments.tables import build_result_tables
 
 
@@ -43,7 +42,6 @@ class Analyzer:
     def analyze_experiments(self, experiments: list[DeclaredExperiment]) -> Analysis:
         readable_ids = [declared.experiment_id for declared in experiments if declared.is_readable]
         histories = read_histories(self.session, self.inputs, readable_ids) if readable_ids else {}
-        histograms = HistogramReader(self.session, self.inputs, readable_ids)
         findings: dict[str, list[Finding]] = {}
 
         def analyze(declared: DeclaredExperiment) -> Iterator[ComparisonSeries | ArmSummary]:
@@ -58,7 +56,7 @@ class Analyzer:
             if experiment:
                 caveats = ExperimentCaveats(experiment, findings[experiment_id])
                 weights = self._cluster_weights[experiment.settings.weights]
-                builder = SeriesBuilder(experiment, caveats, randomized, histograms, weights)
+                builder = SeriesBuilder(experiment, caveats, randomized, weights)
                 yield from builder.build_series()
 
         with np.errstate(all="ignore"):

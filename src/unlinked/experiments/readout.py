@@ -24,6 +24,7 @@ _HEALTH_SCHEMA: Schema = {
 _SCHEMAS = {kind: rows.get_schema() for kind, rows in ROW_TYPES.items()}
 _READOUT_SCHEMA: Schema = {
     "kind": "varchar",
+    "is_rounded": "boolean",
     **{name: sql_type for schema in _SCHEMAS.values() for name, sql_type in schema.items()},
     **_HEALTH_SCHEMA,
 }
@@ -44,9 +45,15 @@ def build_readout(session: DuckDBPyConnection, inputs: Inputs, this: Table) -> D
     columns = ", ".join(f'"{name}" {sql_type}' for name, sql_type in _READOUT_SCHEMA.items())
     session.execute(f"create or replace temp table {_TABLE} ({columns})")
 
+    previous_columns = _read_columns(session, this)
+    fingerprints = f"select distinct experiment_id, fingerprint from {this} where kind = 'health'"
     unchanged_ids = {
         experiment_id
-        for experiment_id, fingerprint in _read_previous_fingerprints(session, this)
+        for experiment_id, fingerprint in (
+            session.execute(fingerprints).fetchall()
+            if previous_columns == list(_READOUT_SCHEMA)
+            else []
+        )
         if experiment_id in states and fingerprint == states[experiment_id].fingerprint
     }
     if unchanged_ids:
@@ -54,7 +61,38 @@ def build_readout(session: DuckDBPyConnection, inputs: Inputs, this: Table) -> D
         session.execute(f"insert into {_TABLE} select * from {this} where {predicate}", parameters)
     if changed := [e for e in experiments if e.experiment_id not in unchanged_ids]:
         _analyze_experiments(session, inputs, changed, states)
+    # The daily rows of earlier formats were exact, and are computed again by their migration.
+    if "is_rounded" in previous_columns:
+        kept_columns = [name for name in previous_columns if name in _READOUT_SCHEMA]
+        _keep_history(session, inputs, this, kept_columns)
     return session.table(_TABLE)
+
+
+def _keep_history(
+    session: DuckDBPyConnection, inputs: Inputs, this: Table, columns: list[str]
+) -> None:
+    """Copy the rows of folded days, which can't be computed again.
+
+    They are hidden, and not lost, while their metric has no results.
+    """
+    session.execute(f"""
+        insert into {_TABLE} by name
+        select
+            previous.{", previous.".join(name for name in columns if name != "kind")},
+            case when first_date is null then 'hidden_result' else 'result' end as kind
+        from {this} as previous
+        left join (
+            select experiment_id, metric, min(as_of_date) as first_date
+            from {_TABLE} where kind = 'result' and segment_name = 'all' group by all
+        ) as computed using (experiment_id, metric)
+        anti join (select distinct experiment_id, metric from {_TABLE} where kind = 'hidden_result')
+            using (experiment_id, metric)
+        semi join ({inputs.batches.sql_query()}) as batches
+            on previous.experiment_id = batches.experiment_id
+            and previous.metric = batches.metric
+            and as_of_date = batch_date
+        where is_rounded and coalesce(as_of_date < first_date, true)
+    """)
 
 
 def _analyze_experiments(
@@ -90,7 +128,7 @@ def _analyze_experiments(
     session.unregister("unlinked__rows")
 
 
-def _read_previous_fingerprints(session: DuckDBPyConnection, this: Table) -> list[tuple[str, str]]:
+def _read_columns(session: DuckDBPyConnection, this: Table) -> list[str]:
     columns = session.execute(
         """
         select column_name from duckdb_columns()
@@ -100,12 +138,10 @@ def _read_previous_fingerprints(session: DuckDBPyConnection, this: Table) -> lis
         """,
         [this.database, this.schema, this.identifier],
     ).fetchall()
-    if [name for (name,) in columns] != list(_READOUT_SCHEMA):
-        return []
-    query = f"select distinct experiment_id, fingerprint from {this} where kind = 'health'"
-    return session.execute(query).fetchall()
+    return [name for (name,) in columns]
 
 
 def _insert_rows(session: DuckDBPyConnection, kind: str, rows: DuckDBPyRelation) -> None:
-    query = f"select '{kind}' as kind, * from ({rows.sql_query()})"
+    is_rounded = "not is_latest" if kind == "result" else "false"
+    query = f"select '{kind}' as kind, {is_rounded} as is_rounded, * from ({rows.sql_query()})"
     session.execute(f"insert into {_TABLE} by name {query}")

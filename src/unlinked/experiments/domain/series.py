@@ -2,8 +2,8 @@
 
 Every array is float64 and leads with the same axis of as-of days, on which it is cumulative. The
 `parts` axis has one entry for a mean per unit, and two (numerator, denominator) for a ratio or an
-`event_mean`. An `event_quantile` also has two: the events at or below their batch's own quantile
-less the expected share of them, and the event count.
+`event_mean`. An `event_quantile` has one. Its total is the event count, and its cells are the
+events at or below their batch's own quantile less the expected share of them.
 """
 
 from dataclasses import dataclass
@@ -11,11 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from unlinked.experiments.arrays import Floats
+from unlinked.experiments.arrays import Bools, Floats
 from unlinked.experiments.domain.definitions import (
     ExperimentDefinition,
     MetricDefinition,
-    PopulationKey,
     Segment,
 )
 from unlinked.experiments.domain.status import Caveat
@@ -25,42 +24,34 @@ type Dates = NDArray[np.datetime64]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class PooledSeries:
-    """The batches that are left out of the cells. v is a batch's variance of the arm's mean, with
-    the arm's unit count as of the day."""
+class CovariateSeries:
+    """Pre-period sums, and as the last covariate the days for which units have been enrolled."""
 
-    std_errors: Floats
-    """(days, parts): the sum of sqrt(v), which bounds their joint standard error."""
-    variances: Floats
-    """(days, parts): the sum of v."""
-    batch_counts: Floats
-    """(days,)"""
+    totals: Floats
+    """(days, covariates, clusters): shifted to add up to the population's own totals."""
+    noise_variances: Floats
+    """(days, covariates): of one cell."""
+    total_noise_variances: Floats
+    """(days, covariates): of the population's total."""
+    effective_counts: Floats
+    """(days,): how many equal contributions would vary as much as the first covariate's."""
+    squares: Floats | None = None
+    """(days, clusters): the first covariate's squared unit-day totals, with declared sizes."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ClusterSeries:
-    """Sums by cluster, at a cluster count that is a power of two, 2 or more. Cluster c of 2K is
-    part of cluster c mod K. A cluster may be empty."""
+    """Noisy sums by cluster, at a cluster count that is a power of two. Cluster c of 2K is part of
+    cluster c mod K. An empty cluster's sums are 0."""
 
     unit_counts: Floats
     """(days, clusters): the counted units."""
     totals: Floats
-    """(days, parts, clusters): over the batches that are not pooled."""
-    day_squares: Floats
-    """(days, clusters): the first part's squared unit-day totals, over the same batches."""
-    unit_days: Floats | None = None
-    """(days, clusters): the days for which the counted units have been enrolled."""
-    covariate_totals: Floats | None = None
-    """(days, covariates, clusters): pre-period totals, over batches that both arms stored."""
-    covariate_day_squares: Floats | None = None
-    """(days, clusters): the first covariate's squared unit-day totals."""
-    rounding_variances: Floats | None = None
-    """(days, parts): an estimate of the variance that rounding adds to the sum of all cells. It is
-    also the least variance reported, since rounding can erase a few contributors' cells."""
-    covariate_resolutions: Floats | None = None
-    """(days,): the share of the covariates' spread between clusters that survives coarser storage:
-    (min(a batch's count, clusters) - 1) / (clusters - 1), averaged over the batches' units. None
-    means 1."""
+    """(days, parts, clusters)"""
+    noise_variances: Floats
+    """(days, parts): of one cell."""
+    squares: Floats | None = None
+    """(days, clusters): the first part's squared unit-day totals, with declared sizes."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -70,43 +61,51 @@ class SubsetSeries:
     weights: Floats
     """(days, subsets): the counted units' weights."""
     totals: Floats
-    """(days, parts, subsets): over the batches that are not in `pooled`."""
-    resampled_cluster_count: int | None
+    """(days, parts, subsets)"""
+    resampled_cluster_count: int | None = None
     """How many clusters the weights resample, or None if each unit has its own weights."""
-    pooled: PooledSeries | None = None
+    noise_variances: Floats | None = None
+    """(days, parts): of one cell, where each unit has its own weights."""
     unweighted_unit_counts: Floats | None = None
     """(days,): units whose weights were not stored, and are in `weights` at their expectation."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class QuantileSeries:
-    """The distribution function of the events' values, as a piecewise linear curve."""
+    """A histogram of the events' values. Each array is (days, buckets), and buckets may overlap."""
 
-    values: Floats
-    """(days, points): the bucket edges, in non-decreasing order."""
+    lower_values: Floats
+    upper_values: Floats
+    """The range over which a bucket's events are spread. A repeated value has no width."""
     event_counts: Floats
-    """(days, points): the events up to each edge, from 0 to all of them."""
-    rival_event_counts: Floats | None = None
-    """(days, points): the same under another shape within merged buckets, to gauge the bias."""
+    is_uncertain: Bools
+    """True where the events may lie anywhere in the range, and so are not taken to be even."""
+    noise_variances: Floats
+    """(days,): of one count."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class PopulationSeries:
-    """One metric in one population."""
+    """One metric in one population. Arrays are (days, parts) unless stated."""
 
-    key: PopulationKey
     unit_counts: Floats
     """(days,): the counted units. A windowed metric counts a unit once its window has opened."""
     totals: Floats
-    """(days, parts): over all included batches, pooled or not. Exact for a whole arm."""
+    total_noise_variances: Floats
+    """0 for a whole arm."""
     contributor_counts: Floats
-    """(days, parts): the batches' contributors, added up. NaN if unknown."""
-    clusters: ClusterSeries | None = None
-    """None if every batch is pooled."""
-    pooled: PooledSeries | None = None
-    """The batches that `clusters` leaves out."""
+    """The batches' contributors, added up. A segment has its share of the arm's."""
+    independent_variances: Floats
+    """The variance of the mean per unit if a unit's batches were uncorrelated. A segment's is
+    scaled from the arm's."""
+    variance_bounds: Floats
+    """The most that variance can be, if all of a unit's batches move together. NaN if unknown."""
+    pooled_std_errors: Floats
+    """The most that migrated batches without cells can add to the mean's standard error."""
+    clusters: ClusterSeries
+    covariates: CovariateSeries | None = None
     subsets: SubsetSeries | None = None
-    """None makes `bootstrap` repeat `cluster`, with a status."""
+    """Only a comparison has covariates and subsets."""
     quantiles: QuantileSeries | None = None
     completed_unit_counts: Floats | None = None
     """(days,): the counted units whose window has closed. None if the metric has no window."""
@@ -114,7 +113,7 @@ class PopulationSeries:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class PhaseSeries:
-    """Two arms in a phase in which both enroll, over the batches that both stored."""
+    """Two arms in a phase in which both enroll."""
 
     control: PopulationSeries
     treatment: PopulationSeries
@@ -131,8 +130,8 @@ class PhaseSeries:
 class ComparisonSeries:
     """A treatment against the control, for one metric and segment, over consecutive as-of days.
 
-    Split a comparison into several series wherever a cluster or subset count changes, or to bound
-    the size of its arrays. It gives four rows of `experiment_results_daily` for each day.
+    Split a comparison into several series to bound the size of its arrays. It gives four rows of
+    `experiment_results_daily` for each day.
     """
 
     experiment: ExperimentDefinition
@@ -147,6 +146,8 @@ class ComparisonSeries:
     """NaT if no day is measured yet. It is shown as null on earlier days."""
     phases: tuple[PhaseSeries, ...]
     """May be empty. A day on which no phase has weight needs a caveat that says why."""
+    has_few_contributors: Bools
+    """(days,): whether the day's means must be rounded once it is history."""
     covariate_names: tuple[str, ...] = ()
     """The metric's own parts first, then others: at most `get_covariate_limit` in all."""
     own_covariate_count: int = 0

@@ -11,10 +11,12 @@ from unlinked.experiments.estimators.contrast import ArmEstimate, Contrast, cont
 from unlinked.experiments.estimators.covariates import PairCovariates
 from unlinked.experiments.estimators.least_squares import fit_regression
 from unlinked.experiments.estimators.linearization import RELATIVE_TOLERANCE
+from unlinked.experiments.estimators.noise import VarianceModel
 
 
 def estimate_adjusted(
     estimates: Sequence[ArmEstimate],
+    models: Sequence[VarianceModel],
     clusters: Sequence[ClusterSeries],
     residuals: Sequence[Floats],
     covariates: PairCovariates,
@@ -32,15 +34,20 @@ def estimate_adjusted(
             covariates.is_usable,
             covariates.target,
         )
-        variances = regression.covariances[:, 0, 0]
-        is_perfect_fit = variances <= RELATIVE_TOLERANCE * estimate.cell_variances
         regressions.append(regression)
+        cell_variances = regression.covariances[:, 0, 0]
+        cell_variances[cell_variances <= RELATIVE_TOLERANCE * estimate.variances] = 0
+        model = covariates.arms[index].adjust_model(
+            models[index], regression.slopes[:, 0], regression.inflations
+        )
+        variances, privacy_variances = model.estimate(cell_variances, regression.degrees_of_freedom)
         adjusted.append(
-            replace(
-                estimate,
-                values=estimate.values + regression.predictions[:, 0],
-                cell_variances=np.where(is_perfect_fit, 0.0, variances),
-                degrees_of_freedom=regression.degrees_of_freedom,
+            ArmEstimate(
+                estimate.values + regression.predictions[:, 0],
+                estimate.unit_counts,
+                variances,
+                regression.degrees_of_freedom,
+                privacy_variances,
             )
         )
     contrast = contrast_arms(adjusted[0], adjusted[1], has_equal_allocation)
@@ -55,7 +62,7 @@ def estimate_adjusted(
     noise = np.array(
         [
             regression.is_used.sum(axis=1)
-            * (arm.cell_variances / regression.degrees_of_freedom)
+            * (arm.variances / regression.degrees_of_freedom)
             * (arm.unit_counts / covariates.target_unit_counts)
             for arm, regression in zip(adjusted, regressions, strict=True)
         ]

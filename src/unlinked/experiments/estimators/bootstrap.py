@@ -7,43 +7,51 @@ from scipy import special
 
 from unlinked.experiments.arrays import Floats
 from unlinked.experiments.domain.series import PopulationSeries, SubsetSeries
+from unlinked.experiments.estimators.cluster import compute_cell_variances, count_clusters
 from unlinked.experiments.estimators.contrast import ArmEstimate, Contrast
 from unlinked.experiments.estimators.inference import compute_critical_values
 from unlinked.experiments.estimators.linearization import Linearization
+from unlinked.experiments.estimators.noise import VarianceModel
 
 
 def estimate_from_subsets(
     population: PopulationSeries,
     subsets: SubsetSeries,
     linearization: Linearization,
+    model: VarianceModel,
     cluster_estimate: ArmEstimate,
 ) -> tuple[ArmEstimate, Floats]:
     """The arm's estimate, and (rows, subsets) each resample's deviation from its value."""
     subset_count, unit_counts = subsets.weights.shape[1], population.unit_counts
     residuals = linearization.compute_residuals(subsets.totals, subsets.weights)
     # Dividing by each subset's own weight would add its noise, which is large with 16 clusters.
-    deviations = residuals / subsets.weights.mean(axis=1, keepdims=True)
+    mean_weights = subsets.weights.mean(axis=1)
+    deviations = residuals / mean_weights[:, None]
     variances = (deviations**2).sum(axis=1) / (subset_count - 1)
     degrees_of_freedom = np.full(len(variances), subset_count - 1.0)
-    pooled = subsets.pooled
-    pooled_variances = linearization.combine_variances(pooled.variances if pooled else None)
     if subsets.resampled_cluster_count is not None:
-        cluster_degrees = subsets.resampled_cluster_count - 1
-        variances *= subsets.resampled_cluster_count / cluster_degrees
-        degrees_of_freedom = 1 / (1 / degrees_of_freedom + 1 / cluster_degrees)
-    if subsets.unweighted_unit_counts is not None:
-        # Such a unit adds y^2 to the spread where it should add (y - mean)^2. For values of one
-        # sign, the two differ by mean^2 at most.
+        # The resamples have the clusters' noise, so they take the same correction.
+        cluster_counts = np.minimum(
+            count_clusters(population.clusters), subsets.resampled_cluster_count
+        )
+        degrees_of_freedom = 1 / (1 / degrees_of_freedom + 1 / (cluster_counts - 1))
+        variances *= cluster_counts / (cluster_counts - 1)
+        cell_variances = compute_cell_variances(population.clusters, linearization)
+        ratios = np.where(cell_variances > 0, variances / cell_variances, 1)
+        variances = ratios * cluster_estimate.variances
+        privacy_variances = ratios * cluster_estimate.privacy_variances
+    else:
+        assert subsets.noise_variances is not None and subsets.unweighted_unit_counts is not None
+        # An unweighted unit adds y^2 to the spread where it should add (y - mean)^2. For values of
+        # one sign, the two differ by mean^2 at most.
         means = (linearization.gradients * population.totals).sum(axis=1) / unit_counts
-        allowances = subsets.unweighted_unit_counts * (means / unit_counts) ** 2
-        variances += allowances
-        pooled_variances -= allowances
-    estimate = replace(
-        cluster_estimate,
-        cell_variances=variances,
-        degrees_of_freedom=degrees_of_freedom,
-        pooled_bounds=linearization.compute_pooled_bound(pooled),
-        pooled_variances=pooled_variances,
+        variances += subsets.unweighted_unit_counts * (means / unit_counts) ** 2
+        noise = linearization.combine_variances(subsets.noise_variances) / mean_weights**2
+        variances, privacy_variances = replace(model, cell_noise=noise).estimate(
+            variances, degrees_of_freedom
+        )
+    estimate = ArmEstimate(
+        cluster_estimate.values, unit_counts, variances, degrees_of_freedom, privacy_variances
     )
     return estimate, deviations
 

@@ -1,50 +1,76 @@
 """The `cluster` method: the spread of the cluster sums gives the variance of the mean."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from unlinked.experiments.arrays import Bools, Floats
 from unlinked.experiments.domain.series import ClusterSeries, PopulationSeries
 from unlinked.experiments.estimators.contrast import ArmEstimate
 from unlinked.experiments.estimators.linearization import Linearization, scale_residuals
+from unlinked.experiments.estimators.noise import VarianceModel, compute_noise_factors
+
+# A ratio's variance is taken to be at least this share of the noise in its cells.
+_MIN_RATIO_NOISE_SHARE = 0.25
+
+
+def model_variance(
+    population: PopulationSeries, linearization: Linearization, is_binary: Bools
+) -> VarianceModel:
+    clusters, unit_counts = population.clusters, population.unit_counts
+    cell_noise = linearization.combine_variances(clusters.noise_variances)
+    cell_noise *= compute_noise_factors(clusters)
+    total_noise = linearization.combine_variances(population.total_noise_variances) / unit_counts**2
+    independent = linearization.combine_variances(population.independent_variances)
+    bounds = linearization.combine_variances(population.variance_bounds)
+    if linearization.gradients.shape[1] == 2:
+        # The parts' covariance is not stored, so only its two extremes are known.
+        numerator, denominator = (
+            np.abs(linearization.gradients) * np.sqrt(population.independent_variances)
+        ).T
+        floors = np.fmin(_MIN_RATIO_NOISE_SHARE * cell_noise, independent)
+        independent = np.maximum((numerator - denominator) ** 2, floors)
+        bounds = linearization.combine_std_errors(np.sqrt(population.variance_bounds)) ** 2
+
+    # Where each unit's value is 0 or 1, the rate gives the variance. Noise may push it past either.
+    margins = np.minimum(np.sqrt(total_noise), 0.5)
+    rates = linearization.values
+    rates = np.where(margins > 0, np.clip(rates, margins, 1 - margins), rates)
+    is_binomial = is_binary & (rates >= 0) & (rates <= 1)
+    binomial = rates * (1 - rates) / (unit_counts - 1)
+    return VarianceModel(
+        cell_noise=cell_noise,
+        total_noise=total_noise,
+        independent=np.where(is_binomial, binomial, independent),
+        bounds=np.where(is_binomial, binomial, bounds),
+        pooled_std_errors=linearization.combine_std_errors(population.pooled_std_errors),
+        regression_noise=np.zeros(len(unit_counts)),
+    )
 
 
 def estimate_from_clusters(
-    population: PopulationSeries, linearization: Linearization, is_total_exact: Bools
+    population: PopulationSeries, linearization: Linearization, model: VarianceModel
 ) -> ArmEstimate:
-    clusters, unit_counts, pooled = population.clusters, population.unit_counts, population.pooled
-    rounding = linearization.combine_variances(clusters.rounding_variances if clusters else None)
-    variances, degrees_of_freedom = np.zeros(len(unit_counts)), unit_counts - 1
-    if clusters is not None:
-        residuals = linearization.compute_residuals(clusters.totals, clusters.unit_counts)
-        variances = (scale_residuals(residuals, clusters) ** 2).sum(axis=1)
-        degrees_of_freedom = count_clusters(clusters) - 1
+    unit_counts = population.unit_counts
+    degrees_of_freedom = count_clusters(population.clusters) - 1
+    has_cells = degrees_of_freedom > 0
+    cell_variances = compute_cell_variances(population.clusters, linearization)
+    variances, privacy_variances = model.estimate(
+        np.where(has_cells, cell_variances, np.nan), degrees_of_freedom
+    )
     return ArmEstimate(
         values=linearization.values,
         unit_counts=unit_counts,
-        cell_variances=np.where(degrees_of_freedom > 0, variances, np.nan),
-        degrees_of_freedom=degrees_of_freedom,
-        pooled_bounds=linearization.compute_pooled_bound(pooled),
-        pooled_variances=linearization.combine_variances(pooled.variances if pooled else None),
-        rounding_variances=rounding / unit_counts**2,
-        is_total_exact=is_total_exact,
+        variances=variances,
+        degrees_of_freedom=np.where(
+            has_cells & ~model.is_exact, degrees_of_freedom, unit_counts - 1
+        ),
+        privacy_variances=privacy_variances,
     )
 
 
-def apply_binomial_variance(estimate: ArmEstimate, is_binary: Bools) -> ArmEstimate:
-    """Where each unit's value is 0 or 1, the rate gives the exact variance, pooled or not."""
-    rates, degrees_of_freedom = estimate.values, estimate.unit_counts - 1
-    is_exact = is_binary & (rates >= 0) & (rates <= 1)
-    variances = rates * (1 - rates) / degrees_of_freedom
-    return replace(
-        estimate,
-        cell_variances=np.where(is_exact, variances, estimate.cell_variances),
-        degrees_of_freedom=np.where(is_exact, degrees_of_freedom, estimate.degrees_of_freedom),
-        pooled_bounds=np.where(is_exact, 0.0, estimate.pooled_bounds),
-        pooled_variances=np.where(is_exact, 0.0, estimate.pooled_variances),
-        rounding_variances=np.where(is_exact, 0.0, estimate.rounding_variances),
-    )
+def compute_cell_variances(clusters: ClusterSeries, linearization: Linearization) -> Floats:
+    """(rows,): the variance of the value if the cells had no noise."""
+    residuals = linearization.compute_residuals(clusters.totals, clusters.unit_counts)
+    return np.asarray((scale_residuals(residuals, clusters) ** 2).sum(axis=1))
 
 
 def count_clusters(clusters: ClusterSeries) -> Floats:

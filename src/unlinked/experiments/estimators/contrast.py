@@ -9,9 +9,6 @@ import numpy as np
 from unlinked.experiments.arrays import Bools, Floats
 from unlinked.experiments.estimators.linearization import RELATIVE_TOLERANCE
 
-# The estimate of rounding's variance is noisy, so no more than this share is taken out.
-_MAX_ROUNDING_DISCOUNT = 0.15
-
 
 @dataclass(frozen=True)
 class ArmEstimate:
@@ -19,41 +16,10 @@ class ArmEstimate:
 
     values: Floats
     unit_counts: Floats
-    cell_variances: Floats
-    """The value's variance over the batches that are not pooled."""
+    variances: Floats
     degrees_of_freedom: Floats
-    pooled_bounds: Floats
-    """The most that pooled batches can add to the standard error."""
-    pooled_variances: Floats
-    """What pooled batches add to the variance if they are uncorrelated with all other batches."""
-    rounding_variances: Floats
-    """An estimate of the part of `cell_variances` that comes from rounding."""
-    is_total_exact: Bools
-    """True where the value is from an exact total, and so has no rounding error."""
-
-    @property
-    def variances(self) -> Floats:
-        return np.asarray((np.sqrt(self.cell_variances) + self.pooled_bounds) ** 2)
-
-    def correct_for_rounding(self) -> Self:
-        """Take the variance of rounding out where the value has none, as far as that is safe."""
-        cells, rounding = self.cell_variances, self.rounding_variances
-        # Rounding can erase the cells of a few contributors, whom the exact total still counts.
-        is_erased = cells <= rounding
-        shares = np.minimum(rounding / cells, _MAX_ROUNDING_DISCOUNT)
-        shares = np.where(
-            self.is_total_exact & ~is_erased & (self.degrees_of_freedom > 3), shares, 0
-        )
-        return replace(
-            self,
-            cell_variances=np.where(is_erased, rounding, cells * (1 - shares)),
-            degrees_of_freedom=self.degrees_of_freedom * (1 - shares) ** 2,
-            rounding_variances=rounding - shares * cells,
-        )
-
-    @property
-    def pooling_increments(self) -> Floats:
-        return self.variances - self.cell_variances - self.pooled_variances
+    privacy_variances: Floats
+    """An estimate of the part of `variances` that linked rows would not have."""
 
 
 @dataclass(frozen=True)
@@ -66,17 +32,8 @@ class Contrast:
     treatment_variances: Floats
     covariances: Floats
     degrees_of_freedom: Floats
-    pooling_increments: Floats
-    """The part of the effect's variance that comes from assuming the worst of pooled batches."""
-    rounding_variances: Floats
-    """The part of the effect's variance that comes from rounding."""
-
-    @property
-    def linked_variances(self) -> Floats:
-        """A low estimate of the effect's variance on linked rows."""
-        variances = self.effect_variances - self.pooling_increments
-        # The estimate for rounding is noisy, and may exceed the variance that contains it.
-        return np.maximum(variances - self.rounding_variances, variances / 2)
+    privacy_variances: Floats
+    """An estimate of the part of the effect's variance that linked rows would not have."""
 
     @cached_property
     def effect_variances(self) -> Floats:
@@ -105,7 +62,6 @@ def contrast_arms(
     control: ArmEstimate, treatment: ArmEstimate, has_equal_allocation: Bools
 ) -> Contrast:
     """Welch's contrast, or Student's where the split is unequal and its variance is the larger."""
-    control, treatment = control.correct_for_rounding(), treatment.correct_for_rounding()
     variances = np.array([control.variances, treatment.variances])
     arm_degrees = np.array([control.degrees_of_freedom, treatment.degrees_of_freedom])
     total = variances.sum(axis=0)
@@ -117,8 +73,7 @@ def contrast_arms(
         treatment_variances=variances[1],
         covariances=np.zeros_like(total),
         degrees_of_freedom=np.where(total > 0, welch_degrees, arm_degrees.sum(axis=0)),
-        pooling_increments=control.pooling_increments + treatment.pooling_increments,
-        rounding_variances=control.rounding_variances + treatment.rounding_variances,
+        privacy_variances=control.privacy_variances + treatment.privacy_variances,
     )
     excess = compute_student_excess(control, treatment, has_equal_allocation)
     student = replace(
@@ -149,6 +104,5 @@ def inflate_smaller_arm(contrast: Contrast, excess: Floats, is_control_smaller: 
         contrast,
         control_variances=contrast.control_variances + increments * is_control_smaller,
         treatment_variances=contrast.treatment_variances + increments * ~is_control_smaller,
-        pooling_increments=contrast.pooling_increments * (1 + excess),
-        rounding_variances=contrast.rounding_variances * (1 + excess),
+        privacy_variances=contrast.privacy_variances * (1 + excess),
     )

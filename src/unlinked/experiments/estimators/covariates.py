@@ -1,14 +1,16 @@
 """Chooses the covariates of a pair of arms, without looking at the effect."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from unlinked.experiments.arrays import Bools, Floats
-from unlinked.experiments.domain.series import ClusterSeries, PhaseSeries
+from unlinked.experiments.domain.series import ClusterSeries, CovariateSeries, PhaseSeries
 from unlinked.experiments.estimators.cluster import count_clusters
 from unlinked.experiments.estimators.linearization import RELATIVE_TOLERANCE, scale_residuals
+from unlinked.experiments.estimators.noise import VarianceModel, compute_noise_factors
 
 _MAX_COVARIATES = 4
 _CLUSTERS_PER_COVARIATE = 8
@@ -16,9 +18,6 @@ _CLUSTERS_PER_COVARIATE = 8
 # with the probability below.
 _MAX_LEVERAGE_SHARE = 0.25
 _LEVERAGE_FALSE_ALARM_RATE = 1e-5
-# A covariate stored much coarser than the clusters differs more between the arms than between their
-# clusters, so its regression extrapolates.
-_MIN_RESOLUTION = 0.4
 # Days enrolled costs a degree of freedom. It is used only if the arms differ in it by this many
 # standard errors, and if that would move a metric that grows with it by this many of its own.
 _MIN_ENROLLMENT_IMBALANCE = 1.5
@@ -26,6 +25,9 @@ _MIN_ENROLLMENT_BIAS = 0.35
 # A covariate is sparse if an arm has the equivalent of fewer equal events than this.
 _MIN_DENSE_EVENT_COUNT = 300
 _SEVERE_IMBALANCE = 3
+# A covariate is noisy if noise is more than this share of the spread of its cells.
+_MAX_NOISE_SHARE = 0.5
+_MAX_ATTENUATION = 0.8
 # The mean over all arms is the target unless it is this many standard errors from the pair's mean.
 _MAX_TARGET_DISTANCE = 4
 
@@ -44,6 +46,28 @@ class ArmCovariates:
     variances: Floats
     leverage_shares: Floats
     """The largest share of the covariate's sum of squares that one cluster has."""
+    noise_variances: Floats
+    """The part of `variances` that is expected from the noise in the cells."""
+    total_noise_variances: Floats
+    """The variance of `means` from the noise in a segment's totals."""
+
+    def adjust_model(
+        self, model: VarianceModel, slopes: Floats, inflations: Floats
+    ) -> VarianceModel:
+        """The `model` of an arm's value after a regression on these covariates."""
+        cell_noise = model.cell_noise + (slopes**2 * self.noise_variances).sum(axis=1)
+        total_noise = model.total_noise + (slopes**2 * self.total_noise_variances).sum(axis=1)
+        # Noise flattens a slope by its share of the covariate's spread, and that gain is lost.
+        shares = np.fmin(self.noise_variances / self.variances, _MAX_ATTENUATION)
+        return replace(
+            model,
+            cell_noise=cell_noise,
+            total_noise=total_noise,
+            independent=model.independent * inflations + cell_noise * (inflations - 1),
+            bounds=np.full(len(slopes), np.nan),
+            regression_noise=cell_noise * (inflations - 1)
+            + (slopes**2 * self.variances * shares**2 / (1 - shares)).sum(axis=1),
+        )
 
 
 @dataclass(frozen=True)
@@ -60,7 +84,7 @@ class PairCovariates:
     unit_covariances: Floats
     """(rows, covariates, covariates): among the units of both arms."""
     is_optional: Bools
-    """(rows,): true where the covariates are balanced and sparse, so that they seldom help."""
+    """(rows,): true where the covariates are balanced, and too sparse or noisy to help often."""
 
 
 def get_covariate_limit(cluster_count: int, part_count: int) -> int:
@@ -71,8 +95,7 @@ def get_covariate_limit(cluster_count: int, part_count: int) -> int:
 
 def select_covariates(
     phase: PhaseSeries,
-    control: ClusterSeries,
-    treatment: ClusterSeries,
+    series: Sequence[CovariateSeries],
     own_counts: Floats,
     relative_std_errors: Floats,
 ) -> PairCovariates:
@@ -80,22 +103,25 @@ def select_covariates(
 
     `relative_std_errors` is the unadjusted effect's standard error over the metric's level.
     """
-    arms = _describe_covariates(control), _describe_covariates(treatment)
+    control, treatment = phase.control.clusters, phase.treatment.clusters
+    arms = _describe_covariates(series[0], control), _describe_covariates(series[1], treatment)
     is_usable: Bools = np.ones(arms[0].means.shape, bool)
     for arm, clusters in zip(arms, (control, treatment), strict=True):
         cluster_counts = count_clusters(clusters)
         is_usable &= arm.variances > (RELATIVE_TOLERANCE * arm.means) ** 2
         is_usable &= arm.leverage_shares < _get_leverage_limits(cluster_counts)[:, None]
         is_usable &= (cluster_counts >= _CLUSTERS_PER_COVARIATE)[:, None]
-        if clusters.covariate_resolutions is not None:
-            is_usable[:, :-1] &= (clusters.covariate_resolutions >= _MIN_RESOLUTION)[:, None]
     is_own = np.arange(is_usable.shape[1]) < own_counts[:, None]
     is_usable[:, :-1] &= (is_usable & is_own).any(axis=1, keepdims=True)
     imbalances = _compute_imbalances(*arms)
     enrollment_gaps = np.abs(np.log(arms[1].means[:, -1] / arms[0].means[:, -1]))
     is_usable[:, -1] &= imbalances[:, -1] > _MIN_ENROLLMENT_IMBALANCE
     is_usable[:, -1] &= enrollment_gaps > _MIN_ENROLLMENT_BIAS * relative_std_errors
-    is_optional = (_is_sparse(control) | _is_sparse(treatment)) & ~is_usable[:, -1]
+    is_sparse = np.minimum(*(arm.effective_counts for arm in series)) < _MIN_DENSE_EVENT_COUNT
+    noise_shares = np.add(*(arm.noise_variances for arm in arms)) / np.add(
+        *(arm.variances for arm in arms)
+    )
+    is_optional = (is_sparse | (noise_shares[:, 0] > _MAX_NOISE_SHARE)) & ~is_usable[:, -1]
     is_optional &= ~(is_usable & (imbalances > _SEVERE_IMBALANCE)).any(axis=1)
 
     unit_counts = arms[0].unit_counts + arms[1].unit_counts
@@ -115,18 +141,8 @@ def select_covariates(
     )
 
 
-def _is_sparse(clusters: ClusterSeries) -> Bools:
-    if clusters.covariate_totals is None or clusters.covariate_day_squares is None:
-        return np.zeros(len(clusters.unit_counts), bool)
-    totals, squares = clusters.covariate_totals[:, 0], clusters.covariate_day_squares
-    return np.asarray(totals.sum(axis=1) ** 2 < _MIN_DENSE_EVENT_COUNT * squares.sum(axis=1))
-
-
-def _describe_covariates(clusters: ClusterSeries) -> ArmCovariates:
-    sizes = clusters.unit_counts
-    totals = (np.zeros_like(sizes) if clusters.unit_days is None else clusters.unit_days)[:, None]
-    if clusters.covariate_totals is not None:
-        totals = np.concatenate([clusters.covariate_totals, totals], axis=1)
+def _describe_covariates(series: CovariateSeries, clusters: ClusterSeries) -> ArmCovariates:
+    sizes, totals = clusters.unit_counts, series.totals
     unit_counts = sizes.sum(axis=1, keepdims=True)
     means = totals.sum(axis=2) / unit_counts
     residuals = totals - means[:, :, None] * sizes[:, None]
@@ -140,6 +156,8 @@ def _describe_covariates(clusters: ClusterSeries) -> ArmCovariates:
         covariances=covariances,
         variances=np.diagonal(covariances, axis1=1, axis2=2),
         leverage_shares=squares.max(axis=2) / squares.sum(axis=2),
+        noise_variances=series.noise_variances * compute_noise_factors(clusters)[:, None],
+        total_noise_variances=series.total_noise_variances / unit_counts**2,
     )
 
 

@@ -27,6 +27,8 @@ class Regression:
     is_used: Bools
     """(rows, covariates)"""
     degrees_of_freedom: Floats
+    inflations: Floats
+    """(rows,): the prediction's variance over that of a mean, since the slopes are estimated."""
 
 
 def fit_regression(
@@ -75,4 +77,5 @@ def fit_regression(
         slopes=coordinates @ transform,
         is_used=is_used,
         degrees_of_freedom=(weights > 0).sum(axis=1) - 1.0 - is_used.sum(axis=1),
+        inflations=(influences[:, 0] ** 2).sum(axis=1),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unlinked.experiments.arrays import Bools, Floats
-from unlinked.experiments.domain.series import ClusterSeries, PooledSeries, PopulationSeries
+from unlinked.experiments.domain.series import ClusterSeries, PopulationSeries
 
 RELATIVE_TOLERANCE = 1e-12
 """Sums of doubles are accurate to about this share of their size. A smaller spread is not real."""
@@ -16,7 +16,6 @@ class MetricParameters:
     """(rows,): the parts of the definitions that the estimators need."""
 
     is_binary: Bools
-    is_whole_arm: Bools
     quantile_level: Floats
     design_offset: Floats
     design_slope: Floats
@@ -33,8 +32,6 @@ class Linearization:
     """(rows,)"""
     gradients: Floats
     """(rows, parts)"""
-    biases: Floats | float = 0.0
-    """(rows,): the likely size of a systematic error, which is bounded like a pooled batch."""
 
     def compute_residuals(self, totals: Floats, weights: Floats) -> Floats:
         """(rows, cells): each cell's linearized total, less its `weights`' share of all of them."""
@@ -46,18 +43,13 @@ class Linearization:
         residuals[is_constant] = 0
         return np.asarray(residuals)
 
-    def compute_pooled_bound(self, pooled: PooledSeries | None) -> Floats:
-        """(rows,): the most that pooled batches can add to the value's standard error."""
-        bounds = np.zeros(len(self.values)) + self.biases
-        if pooled is not None:
-            bounds += (np.abs(self.gradients) * pooled.std_errors).sum(axis=1)
-        return bounds
-
-    def combine_variances(self, variances: Floats | None) -> Floats:
+    def combine_variances(self, variances: Floats) -> Floats:
         """(rows,): the value's variance from independent errors in the parts."""
-        if variances is None:
-            return np.zeros(len(self.values))
         return np.asarray((self.gradients**2 * variances).sum(axis=1))
+
+    def combine_std_errors(self, std_errors: Floats) -> Floats:
+        """(rows,): the value's standard error if the parts' errors all push it one way."""
+        return np.asarray((np.abs(self.gradients) * std_errors).sum(axis=1))
 
 
 def linearize_mean(population: PopulationSeries, parameters: MetricParameters) -> Linearization:

@@ -50,8 +50,7 @@ def average_phases(
         degrees_of_freedom=np.where(
             np.isnan(satterthwaite), combine(degrees_of_freedom, 0), satterthwaite
         ),
-        pooling_increments=combine(contrasts.pooling_increments, 2),
-        rounding_variances=combine(contrasts.rounding_variances, 2),
+        privacy_variances=combine(contrasts.privacy_variances, 2),
     )
     # Distances to percentiles add in quadrature. A lift counts in proportion to its control mean.
     offsets = phases.percentile_offsets.copy()

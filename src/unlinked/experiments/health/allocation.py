@@ -82,7 +82,7 @@ def check_allocation_drift(experiment: StoredExperiment) -> Finding:
     drifted = [variant for variant, by_day in p_values.items() if by_day[-1] < FALSE_ALARM_RATE]
     message = (
         f"The split between {experiment.control} and {format_list(drifted)} changed during "
-        "enrolment. One arm's units have been measured for longer, which biases the effect. "
+        "enrollment. One arm's units have been measured for longer, which biases the effect. "
         "Declare each change of the split beforehand, with phase_starts_at in the variants input."
     )
     return Finding(name, "fail", p_value, message, impacts)

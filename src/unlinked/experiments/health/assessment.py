@@ -35,7 +35,6 @@ _DATA_CHECKS = (
     assignments.check_backdated_assignments,
     assignments.check_erased_units,
     assignments.check_arm_size,
-    assignments.check_declared_sizes,
     completeness.check_missing_days,
     completeness.check_truncated_days,
     completeness.check_events_after_close,

@@ -50,7 +50,7 @@ def check_assignments(unit_count: float, has_started: bool) -> Finding:
 
 def check_multiple_variants(experiment: StoredExperiment) -> Finding:
     name, history = MULTIPLE_VARIANTS.name, experiment.history
-    columns = [history.get_column(arm.enrolment, "conflicted_units") for arm in experiment.arms]
+    columns = [history.get_column(arm.enrollment, "conflicted_units") for arm in experiment.arms]
     counts = np.maximum.accumulate(np.max(columns, axis=0))
     if not counts[-1]:
         return Finding(name, "pass", 0, "No unit was assigned to more than one arm.")
@@ -72,10 +72,12 @@ def check_multiple_variants(experiment: StoredExperiment) -> Finding:
 
 def check_late_assignments(experiment: StoredExperiment) -> Finding:
     name, impacts, unit_count = LATE_ASSIGNMENTS.name, [], 0.0
-    # Format 1 recorded the count with the enrolment, for all metrics.
-    shared_counts = experiment.sum_enrolments("unseen")
+    # Format 1 recorded the count with the enrollment, for all metrics.
+    shared_counts = experiment.sum_enrollments("units_missing_history")
     for metric in experiment.series:
-        counts = np.maximum(shared_counts, experiment.history.get_batch_column(metric, "unseen"))
+        counts = np.maximum(
+            shared_counts, experiment.history.get_batch_column(metric, "units_missing_history")
+        )
         if total := float(counts.sum()):
             is_material = bool(total >= MATERIAL_SHARE * experiment.units[-1])
             impacts.append(
@@ -96,7 +98,7 @@ def check_late_assignments(experiment: StoredExperiment) -> Finding:
 
 
 def check_backdated_assignments(experiment: StoredExperiment) -> Finding:
-    name, counts = BACKDATED_ASSIGNMENTS.name, experiment.sum_enrolments("turned_up")
+    name, counts = BACKDATED_ASSIGNMENTS.name, experiment.sum_enrollments("backdated_units")
     if not (total := float(counts.sum())):
         return Finding(name, "pass", 0, "No assignment was backdated past the events it needs.")
     is_material = bool(total >= MATERIAL_SHARE * experiment.units[-1])
@@ -109,7 +111,7 @@ def check_backdated_assignments(experiment: StoredExperiment) -> Finding:
 
 
 def check_erased_units(experiment: StoredExperiment) -> Finding:
-    name, counts = ERASED_UNITS.name, experiment.sum_enrolments("departed_units").cumsum()
+    name, counts = ERASED_UNITS.name, experiment.sum_enrollments("deleted_units").cumsum()
     if not (total := float(counts[-1])):
         return Finding(name, "pass", 0, "No enrolled unit has lost its assignment.")
     message = (
@@ -122,39 +124,26 @@ def check_erased_units(experiment: StoredExperiment) -> Finding:
 
 
 def check_arm_size(experiment: StoredExperiment) -> Finding:
-    """The value is the fewest clusters that an arm's latest batch was stored in."""
+    """The value is the fewest clusters that hold a unit in any arm."""
     name, min_group_size = "arm_size", experiment.settings.min_group_size
-    unit_counts: dict[str, float] = {}
-    cluster_counts: dict[str, float] = {}
+    sizes: dict[str, tuple[float, float]] = {}
     for arm in experiment.arms:
-        variant, units = arm.key.variant, experiment.get_unit_counts(arm.key).units[-1]
-        if units > unit_counts.get(variant, 0):
-            outcomes = [s["clusters"] for key, s in arm.moments.items() if key[1] == "outcome"]
-            stored = np.max([np.zeros(len(experiment.days)), *outcomes], axis=0)
-            unit_counts[variant] = units
-            cluster_counts[variant] = next(iter(stored[stored > 0][::-1]), 0)
-    if not unit_counts:
+        counts = experiment.get_unit_counts(arm.key)
+        stored_count = max((moment.cluster_count for moment in arm.moments.values()), default=0)
+        cluster_count = min(stored_count, np.count_nonzero(counts.cluster_units[-1]))
+        if counts.units[-1] > sizes.get(arm.key.variant, (0, 0))[0]:
+            sizes[arm.key.variant] = counts.units[-1], float(cluster_count)
+    if not sizes:
         return Finding(name, "pass", None, "No arm has units yet.")
-    fewest = float(min(cluster_counts.values()))
-    if small := [variant for variant, units in unit_counts.items() if units < 2 * min_group_size]:
+    fewest = min(cluster_count for _, cluster_count in sizes.values())
+    if small := [variant for variant, (units, _) in sizes.items() if units < 2 * min_group_size]:
         message = (
-            f"Too few units to fill two clusters of {min_group_size} so far: {format_list(small)}. "
-            "Until there are enough, each day is stored as one total, which widens the intervals."
+            f"Under {2 * min_group_size} units so far: {format_list(small)}. An arm's events are "
+            f"stored once it has {min_group_size} units, and its intervals are wide while it is small."
         )
         return Finding(name, "warn" if experiment.is_measured.any() else "pass", fewest, message)
-    sizes = format_list(
-        f"{variant} {cluster_counts[variant]:,.0f} for {units:,.0f} units"
-        for variant, units in unit_counts.items()
+    listed = format_list(
+        f"{variant} {cluster_count:,.0f} for {units:,.0f} units"
+        for variant, (units, cluster_count) in sizes.items()
     )
-    return Finding(name, "pass", fewest, f"Clusters in the latest batch: {sizes}.")
-
-
-def check_declared_sizes(experiment: StoredExperiment) -> Finding | None:
-    if not experiment.settings.is_key_trusted:
-        return None
-    message = (
-        "This experiment declares clusters or subsets, so its stored sums trust the key holder: "
-        "someone with the key and the assignments may be able to recover units' amounts from "
-        "them. Leave both blank for sums that protect units from the key holder too."
-    )
-    return Finding("declared_sizes", "pass", None, message)
+    return Finding(name, "pass", fewest, f"Clusters: {listed}.")

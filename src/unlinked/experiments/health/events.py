@@ -9,7 +9,6 @@ from unlinked.experiments.health.findings import (
     Impact,
     build_impact,
     format_count,
-    format_dates,
     format_list,
 )
 from unlinked.experiments.readers.experiment import StoredExperiment
@@ -77,7 +76,7 @@ def check_events_without_unit(experiment: StoredExperiment) -> Finding:
 def check_unattributed_events(experiment: StoredExperiment) -> Finding:
     """Events that lose their unit over time have either no id, or one that was never assigned."""
     name, history, impacts = UNATTRIBUTED_EVENTS.name, experiment.history, []
-    newcomers = experiment.sum_enrolments("newcomers")
+    newcomers = experiment.sum_enrollments("newcomers")
     first_day = min(find_first_index(experiment.is_measured), len(newcomers) - 1)
     # Once enrollment slows, other people's events make up a growing share by themselves.
     is_enrolling = experiment.is_measured & (newcomers >= max(newcomers[first_day] / 2, 1))
@@ -86,6 +85,9 @@ def check_unattributed_events(experiment: StoredExperiment) -> Finding:
         without_unit = history.get_batch_column(metric.metric, "events_without_unit")
         has_grown = find_share_growth(without_unit, read_counts, experiment.is_measured, 1.0)
         if not metric.has_window and metric.event_filter is None:
+            # Folded days have one count of attributed events, on the last of them.
+            has_sums = history.get_batch_column(metric.metric, "has_sums")
+            read_counts = np.diff(read_counts.cumsum() * has_sums, prepend=0)
             others = read_counts - history.get_batch_column(metric.metric, "events_attributed")
             has_grown |= find_share_growth(
                 others, read_counts, is_enrolling, _FULL_ENROLLMENT_SHARE
@@ -109,8 +111,7 @@ def check_events_withheld(experiment: StoredExperiment) -> Finding:
     if not counts.any():
         return Finding(name, "pass", 0, "No event was withheld for privacy.")
     message = (
-        f"{format_count(counts.sum(), 'event')} went unstored on "
-        f"{format_dates(experiment, counts > 0)}, when an arm had fewer than "
+        f"{format_count(counts.sum(), 'event')} went unstored, when an arm had fewer than "
         f"{experiment.settings.min_group_size} units. That arm's comparisons leave those days out."
     )
     return Finding(name, "warn", float(counts.sum()), message)

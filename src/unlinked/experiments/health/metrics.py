@@ -63,7 +63,7 @@ def check_incomplete_history(experiment: StoredExperiment) -> Finding:
         counts = experiment.history.get_batch_column(metric, "incomplete_units")
         if total := float(counts.sum()):
             outcomes = [arm.moments.get((metric, "outcome")) for arm in experiment.arms]
-            unit_days = sum(np.fmax(s["contributors"], 0).sum() for s in outcomes if s)
+            unit_days = sum(moment.get_value("contributors") for moment in outcomes if moment)
             is_material = bool(total > _MAX_INCOMPLETE_SHARE * unit_days > 0)
             impacts.append(
                 build_impact(
@@ -170,5 +170,5 @@ def _count_pre_period_days(experiment: StoredExperiment, metric: DeclaredMetric)
     is_available = (deleted_write_ids > write_ids[:, None]) & (write_ids[:, None] > 0)
     available_from = np.where(is_available, first_days, np.inf).min(axis=1, initial=np.inf)
     day_counts = pre_period_ends + history.day_numbers.start - available_from
-    newcomers = experiment.sum_enrolments("newcomers")
+    newcomers = experiment.sum_enrollments("newcomers")
     return float(np.average(day_counts.clip(0, settings.pre_period_days), weights=newcomers))

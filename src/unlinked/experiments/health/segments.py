@@ -66,10 +66,13 @@ def _find_first_unequal_opening(experiment: StoredExperiment, pair: list[Populat
     segments = [segment]
     if segment.value == _OVERFLOW_VALUE:
         segments = [s for s in experiment.segments if s.name == segment.name and s != segment]
-    openings = [
-        [find_first_index(units > 0) for units in _get_units(experiment, pair, opened)]
-        for opened in segments
-    ]
+    history = experiment.history
+
+    def find_start_day(key: PopulationKey) -> int:
+        records = history.get_population(key).enrollment
+        return find_first_index(history.get_column(records, "is_present") > 0)
+
+    openings = [[find_start_day(key._replace(segment=s)) for key in pair] for s in segments]
     return min((min(days) for days in openings if days[0] != days[1]), default=len(experiment.days))
 
 
@@ -77,7 +80,9 @@ def _list_share_caveats(experiment: StoredExperiment, keys: list[PopulationKey])
     """Units that arrived before their value opened are in `other`."""
     history = experiment.history
     units = _get_units(experiment, keys, keys[0].segment).sum(axis=0)
-    columns = [history.get_column(history.get_population(k).enrolment, "value_units") for k in keys]
+    columns = [
+        history.get_column(history.get_population(k).enrollment, "value_units") for k in keys
+    ]
     value_units = np.maximum.accumulate(columns, axis=1).sum(axis=0)
     is_partial = (units > 0) & (units < _MIN_SEGMENT_SHARE * value_units)
     if keys[0].segment.value == _OVERFLOW_VALUE or not is_partial.any():

@@ -1,34 +1,26 @@
 """Builds an experiment's `ComparisonSeries` and `ArmSummary` values."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from itertools import batched
+from typing import Protocol
 
 import numpy as np
 
-from unlinked.experiments.arrays import Bools, Floats, Ints, split_runs
+from unlinked.experiments.arrays import Bools, Floats, Ints
 from unlinked.experiments.domain.definitions import (
+    WHOLE_EXPERIMENT,
     MetricDefinition,
     PopulationKey,
     RandomizedDesign,
     Segment,
 )
-from unlinked.experiments.domain.series import (
-    ArmSummary,
-    ClusterSeries,
-    ComparisonSeries,
-    PhaseSeries,
-    PopulationSeries,
-)
+from unlinked.experiments.domain.series import ArmSummary, ComparisonSeries, PhaseSeries
 from unlinked.experiments.domain.status import Caveat
 from unlinked.experiments.estimators.covariates import get_covariate_limit
-from unlinked.experiments.readers import cells
-from unlinked.experiments.readers.covariates import (
-    PairCovariates,
-    find_covariate_metrics,
-    rank_covariates,
-)
+from unlinked.experiments.readers.covariates import find_covariate_metrics, rank_covariates
 from unlinked.experiments.readers.coverage import (
+    PARTS_DIFFER,
     Coverage,
     find_coverage,
     find_first_measured_day,
@@ -36,11 +28,11 @@ from unlinked.experiments.readers.coverage import (
 )
 from unlinked.experiments.readers.declarations import DeclaredMetric
 from unlinked.experiments.readers.experiment import StoredExperiment
-from unlinked.experiments.readers.histograms import HistogramReader
-from unlinked.experiments.readers.outcome import Outcome
-from unlinked.experiments.readers.populations import build_population, select_last_day
+from unlinked.experiments.readers.moments import Moment
+from unlinked.experiments.readers.populations import PopulationReader
 from unlinked.experiments.readers.randomized import RandomizedMetric
-from unlinked.experiments.readers.subsets import resample_clusters, sum_stored_subsets
+
+MAX_ARRAY_CELLS = 2**18
 
 
 class CaveatSource(Protocol):
@@ -51,50 +43,30 @@ class CaveatSource(Protocol):
 
 
 @dataclass(frozen=True)
-class _PairedPhase:
-    """The control and a treatment in one phase."""
-
-    outcomes: list[Outcome]
-    coverage: Coverage
-    covariates: PairCovariates
-    cluster_counts: list[Ints]
-    subset_counts: list[Ints]
-
-
-class _Arm(NamedTuple):
-    coverage: Coverage
-    outcome: Outcome
-    population: PopulationSeries
-
-
-@dataclass(frozen=True)
 class SeriesBuilder:
     experiment: StoredExperiment
     caveats: CaveatSource
     randomized_metrics: dict[str, RandomizedMetric]
-    histograms: HistogramReader
     cluster_weights: Floats
-    _complete_arms: dict[PopulationKey, _Arm] = field(default_factory=dict)
-    """The current metric's arms for which a comparison read every batch. Summaries reuse them."""
 
     def build_series(self) -> Iterator[ComparisonSeries | ArmSummary]:
+        """Whole arms on every day whose running sums are known, and segments on the last."""
         experiment = self.experiment
-        for segment in experiment.segments:
-            available = find_covariate_metrics(experiment, segment)
-            for metric in experiment.metrics:
-                is_reported = experiment.find_rolled_days(metric.parts)
-                reported = (is_reported & (experiment.days >= experiment.start_day)).nonzero()[0]
-                if not len(reported):
-                    continue
-                days = slice(int(reported[0]), int(reported[-1]) + 1)
-                covariate_names = rank_covariates(experiment, metric, available)
-                self._complete_arms.clear()
+        available = find_covariate_metrics(experiment)
+        for metric in experiment.metrics:
+            is_reported = experiment.find_rolled_days(metric.parts)
+            is_reported &= experiment.days >= experiment.start_day
+            if not is_reported.any():
+                continue
+            last_day = experiment.days[is_reported][-1:]
+            known_days = experiment.days[is_reported & experiment.find_days_with_sums(metric.parts)]
+            names = rank_covariates(experiment, metric, available)
+            for segment in experiment.segments:
+                days = np.union1d(known_days, last_day) if segment == WHOLE_EXPERIMENT else last_day
                 for treatment in experiment.treatments:
-                    yield from self._build_comparison(
-                        metric, segment, treatment, covariate_names, days
-                    )
+                    yield from self._build_comparison(metric, segment, treatment, names, days)
                 for variant in experiment.variants:
-                    yield self._build_summary(metric, segment, variant, days.stop - 1)
+                    yield self._build_summary(metric, segment, variant, last_day)
 
     def _build_comparison(
         self,
@@ -102,202 +74,164 @@ class SeriesBuilder:
         segment: Segment,
         treatment: str,
         covariate_names: list[str],
-        reported_days: slice,
+        reported_days: Ints,
     ) -> Iterator[ComparisonSeries]:
         experiment = self.experiment
-        phases = [
-            self._pair_arms(metric, PopulationKey(treatment, phase, segment))
+        pairs = [
+            [PopulationKey(variant, phase, segment) for variant in (experiment.control, treatment)]
             for phase in experiment.list_shared_phases(treatment)
         ]
-        coverages = [phase.coverage for phase in phases]
+        coverages = [find_coverage(experiment, metric, keys) for keys in pairs]
         first_day = find_first_measured_day(experiment, coverages)
-        caveats = list_coverage_caveats(experiment, coverages, first_day)
+        caveats = list_coverage_caveats(experiment, metric, coverages, first_day)
         caveats += self.caveats.list_caveats(metric.parts, segment, treatment)
+        caveats.append(Caveat(PARTS_DIFFER, ~self._find_readable_days(metric, segment)))
+
+        readers = [
+            [PopulationReader(experiment, key, metric, metric.parts, reported_days) for key in keys]
+            for keys in pairs
+        ]
+        cluster_count = max((min(r.cluster_count for r in pair) for pair in readers), default=1)
+        names = covariate_names[: get_covariate_limit(cluster_count, len(metric.parts))]
+        # A day's totals follow from the rows on both sides of it.
+        is_sparse = np.any(
+            [experiment.history.get_batch_column(p, "has_few_contributors") for p in metric.parts],
+            0,
+        )
+        is_sparse[:-1] |= is_sparse[1:]
 
         randomized = self.randomized_metrics.get(metric.metric)
-        answer_counts = randomized.answer_counts if randomized else np.ones(len(experiment.days))
-        sizes = np.array(
-            [answer_counts, *(c for p in phases for c in p.cluster_counts + p.subset_counts)]
-        )
-        for days in _split_days(sizes, reported_days):
-            shared_counts = (min(c[days.start] for c in phase.cluster_counts) for phase in phases)
-            limit = get_covariate_limit(int(max(shared_counts, default=1)), len(metric.parts))
-            names = covariate_names[:limit]
-            design = randomized.get_design(days.start) if randomized else None
+        step = 1 if randomized else max(MAX_ARRAY_CELLS // cluster_count, 1)
+        for days in map(np.array, batched(reported_days, step, strict=False)):
             yield ComparisonSeries(
                 experiment=experiment.definition,
-                metric=_define_metric(metric, design),
+                metric=_define_metric(
+                    metric, randomized.get_design(days[0]) if randomized else None
+                ),
                 variant=treatment,
                 segment=segment,
                 as_of_dates=experiment.dates[days],
-                latest_as_of_date=experiment.dates[reported_days.stop - 1],
+                latest_as_of_date=experiment.dates[reported_days[-1]],
                 measured_from=self._get_date(first_day),
-                phases=tuple(self._build_phase(phase, names, days) for phase in phases),
+                phases=tuple(
+                    self._build_phase(metric, keys, coverage, names, days)
+                    for keys, coverage in zip(pairs, coverages, strict=True)
+                ),
+                has_few_contributors=is_sparse[days],
                 covariate_names=tuple(names),
                 own_covariate_count=min(len(names), len(metric.parts)),
                 caveats=_select_days(caveats, days),
             )
 
-    def _pair_arms(self, metric: DeclaredMetric, treatment_key: PopulationKey) -> _PairedPhase:
+    def _find_readable_days(self, metric: DeclaredMetric, segment: Segment) -> Bools:
+        """(days,). One part of a ratio may be ahead, while the other is held."""
+        if segment == WHOLE_EXPERIMENT:
+            return self.experiment.find_days_with_sums(metric.parts)
+        is_rolled = np.array([self.experiment.find_rolled_days([part]) for part in metric.parts])
+        return np.asarray(is_rolled.any(axis=0)[::-1].cumsum()[::-1] <= 1)
+
+    def _build_phase(
+        self,
+        metric: DeclaredMetric,
+        keys: list[PopulationKey],
+        coverage: Coverage,
+        names: list[str],
+        days: Ints,
+    ) -> PhaseSeries:
         experiment = self.experiment
-        keys = [treatment_key._replace(variant=experiment.control), treatment_key]
-        coverage = find_coverage(experiment, metric, metric.parts, keys)
-        outcomes = [
-            Outcome(experiment, key, metric, metric.parts, coverage.is_included) for key in keys
-        ]
-        return _PairedPhase(
-            outcomes,
-            coverage,
-            PairCovariates(experiment, keys),
-            [outcome.choose_cluster_counts() for outcome in outcomes],
-            [outcome.choose_subset_counts() for outcome in outcomes],
-        )
-
-    def _build_phase(self, phase: _PairedPhase, names: list[str], days: slice) -> PhaseSeries:
-        experiment, is_included = self.experiment, phase.coverage.is_included
-        cluster_counts = [int(counts[days.start]) for counts in phase.cluster_counts]
-        is_pooled = list(
-            map(Outcome.find_pooled_batches, phase.outcomes, cluster_counts, strict=True)
-        )
-        if min(cluster_counts) > 1:
-            # Weights that both arms share must act on the same batches in both.
-            is_pooled = [is_pooled[0] | is_pooled[1]] * 2
-        is_measured = is_included & experiment.is_measured
-
-        arms = []
-        for index, outcome in enumerate(phase.outcomes):
-            arm = build_population(
-                outcome, cluster_counts[index], is_pooled[index], days, self.histograms
+        is_measured = coverage.is_included & experiment.is_measured
+        shares = experiment.allocations[keys[0].phase]
+        readers = {
+            variant: PopulationReader(
+                experiment, keys[0]._replace(variant=variant), metric, metric.parts, days, names
             )
-            is_last_day = days.stop == len(experiment.days)
-            if is_last_day and arm.pooled is None and is_included.all():
-                self._complete_arms[outcome.key] = _Arm(phase.coverage, outcome, arm)
-            clusters, subsets = arm.clusters, None
-            if clusters is not None and min(cluster_counts) > 1:
-                has_cells = np.minimum(*(o.unit_counts.resolutions for o in phase.outcomes)) > 0
-                is_counted = is_measured & has_cells & ~is_pooled[index]
-                clusters = _add_covariates(clusters, outcome, phase, names, is_counted, days)
-            if (subset_count := int(phase.subset_counts[index][days.start])) > 1:
-                subsets = sum_stored_subsets(outcome, subset_count, days)
-            elif subset_count == 0 and clusters is not None:
-                subsets = resample_clusters(clusters, arm.pooled, self.cluster_weights)
-            arms.append(replace(arm, clusters=clusters, subsets=subsets))
+            for variant in shares
+        }
+        arms = []
+        for reader in (readers[key.variant] for key in keys):
+            arm = reader.read_population()
+            arms.append(
+                replace(
+                    arm,
+                    covariates=reader.read_covariates(is_measured) if not arm.quantiles else None,
+                    subsets=reader.read_subsets(arm.clusters, self.cluster_weights),
+                )
+            )
 
-        key = phase.outcomes[1].key
-        shares = experiment.allocations[key.phase]
         means = unit_counts = None
         if names and len(shares) > 2:
-            all_keys = [key._replace(variant=variant) for variant in shares]
-            means, unit_counts = phase.covariates.compute_means(all_keys, names, days)
+            stored = [r for r in readers.values() if all(r.list_moments(names, "pre"))]
+            unit_counts = sum((reader.unit_counts for reader in stored), np.zeros(len(days)))
+            totals = (r.read_sums(r.list_moments(names, "pre"), "total") for r in stored)
+            means = sum(totals, np.zeros((len(days), len(names)))) / unit_counts[:, None]
         # Units can also be counted after ends_on, by an assignment that arrives late.
-        has_batch = (is_included & (experiment.days >= experiment.start_day)).cumsum() > 0
+        has_batch = (coverage.is_included & (experiment.days >= experiment.start_day)).cumsum() > 0
         return PhaseSeries(
             control=arms[0],
             treatment=arms[1],
-            has_equal_allocation=abs(shares[experiment.control] / shares[key.variant] - 1) < 0.05,
+            has_equal_allocation=abs(shares[keys[0].variant] / shares[keys[1].variant] - 1) < 0.05,
             measured_day_counts=np.maximum(is_measured.cumsum(dtype=float), has_batch)[days],
             covariate_means=means,
             covariate_unit_counts=unit_counts,
         )
 
     def _build_summary(
-        self, metric: DeclaredMetric, segment: Segment, variant: str, day: int
+        self, metric: DeclaredMetric, segment: Segment, variant: str, day: Ints
     ) -> ArmSummary:
-        """The summary describes the first part, over the batches that every part has."""
-        experiment, days = self.experiment, slice(day, day + 1)
+        """The summary describes the first part."""
+        experiment = self.experiment
         keys = [
             PopulationKey(variant, phase, segment)
             for phase, shares in experiment.allocations.items()
             if variant in shares
         ] or [PopulationKey(variant, 0, segment)]
-        arms = [
-            self._complete_arms.get(key) or self._describe_arm(metric, key, day) for key in keys
-        ]
-        coverages = [arm.coverage for arm in arms]
+        coverages = [find_coverage(experiment, metric, [key]) for key in keys]
         first_day = find_first_measured_day(experiment, coverages)
-        caveats = list_coverage_caveats(experiment, coverages, first_day)
+        caveats = list_coverage_caveats(experiment, metric, coverages, first_day)
         caveats += self.caveats.list_caveats(metric.parts, segment, None)
+        caveats.append(Caveat(PARTS_DIFFER, ~self._find_readable_days(metric, segment)))
 
         # A phase that is still under min_group_size has units and no totals.
-        arms = [arm for arm in arms if arm.coverage.is_included.any()] or arms
-        event_count, event_total, event_squared_deviations = _describe_events(
-            [arm.outcome for arm in arms]
-        )
+        stored_keys = [k for k, c in zip(keys, coverages, strict=True) if c.is_included.any()]
+        readers = [
+            PopulationReader(experiment, key, metric, metric.parts[:1], day)
+            for key in stored_keys or keys
+        ]
+        moments = [m for r in readers for m in r.list_moments(metric.parts[:1], "outcome") if m]
+        events = _describe_events(moments, metric) if segment == WHOLE_EXPERIMENT else (np.nan,) * 3
         return ArmSummary(
             experiment=experiment.definition,
             metric=_define_metric(metric, None),
             variant=variant,
             segment=segment,
-            as_of_date=experiment.dates[day],
+            as_of_date=experiment.dates[day[0]],
             measured_from=self._get_date(first_day),
-            phases=tuple(select_last_day(arm.population) for arm in arms),
-            event_count=event_count,
-            event_total=event_total,
-            event_squared_deviations=event_squared_deviations,
-            caveats=_select_days(caveats, days),
+            phases=tuple(replace(reader.read_population(), quantiles=None) for reader in readers),
+            event_count=events[0],
+            event_total=events[1],
+            event_squared_deviations=events[2],
+            caveats=_select_days(caveats, day),
         )
-
-    def _describe_arm(self, metric: DeclaredMetric, key: PopulationKey, day: int) -> _Arm:
-        coverage = find_coverage(self.experiment, metric, metric.parts, [key])
-        outcome = Outcome(self.experiment, key, metric, metric.parts[:1], coverage.is_included)
-        cluster_count = int(outcome.choose_cluster_counts()[day])
-        is_pooled, days = outcome.find_pooled_batches(cluster_count), slice(day, day + 1)
-        population = build_population(outcome, cluster_count, is_pooled, days, self.histograms)
-        return _Arm(coverage, outcome, population)
 
     def _get_date(self, day: int) -> np.datetime64:
         dates = self.experiment.dates
         return dates[day] if day < len(dates) else np.datetime64("NaT", "D")
 
 
-def _split_days(sizes: Floats, days: slice) -> Iterator[slice]:
-    """Runs of `days` over which `sizes` is constant, short enough to bound their arrays."""
-    for run in split_runs(sizes[:, days], days.start):
-        step = max(int(cells.MAX_ARRAY_CELLS // sizes[:, run.start].max()), 1)
-        for start in range(run.start, run.stop, step):
-            yield slice(start, min(start + step, run.stop))
-
-
-def _add_covariates(
-    clusters: ClusterSeries,
-    outcome: Outcome,
-    phase: _PairedPhase,
-    names: list[str],
-    is_counted: Bools,
-    days: slice,
-) -> ClusterSeries:
-    """`is_counted` marks the days that count as days enrolled."""
-    count = clusters.unit_counts.shape[1]
-    unit_days = cells.accumulate_days(
-        lambda chunk: outcome.unit_counts.read_units(count, chunk)[None], count, is_counted, days
-    )
-    if not names:
-        return replace(clusters, unit_days=unit_days[0])
-    covariates = phase.covariates
-    totals, day_squares = covariates.sum_clusters(outcome.key, names, count, days)
-    return replace(
-        clusters,
-        unit_days=unit_days[0],
-        covariate_totals=totals,
-        covariate_day_squares=day_squares,
-        covariate_resolutions=covariates.compute_resolutions(outcome.key, names[0], count, days),
-    )
-
-
-def _describe_events(outcomes: list[Outcome]) -> tuple[float, float, float]:
+def _describe_events(moments: list[Moment], metric: DeclaredMetric) -> tuple[float, float, float]:
     """The events' count, their values' sum, and the squared deviations from their mean."""
     counts, totals, deviations = (
-        np.concatenate([outcome.get_column(column)[0] for outcome in outcomes])
+        np.array([moment.get_value(column) for moment in moments])
         for column in ("events", "event_total", "event_deviations")
     )
     count = float(counts.sum())
-    if np.isnan(deviations).any() or not count:
-        return count, np.nan if count else 0.0, np.nan
+    if metric.quantile_level is not None or not count:
+        return count, np.nan, np.nan
     between = (totals - counts * totals.sum() / count) ** 2 / np.maximum(counts, 1)
     return count, float(totals.sum()), float(deviations.sum() + between.sum())
 
 
-def _select_days(caveats: list[Caveat], days: slice) -> tuple[Caveat, ...]:
+def _select_days(caveats: list[Caveat], days: Ints) -> tuple[Caveat, ...]:
     selected = (
         caveat
         if isinstance(caveat.applies, bool)

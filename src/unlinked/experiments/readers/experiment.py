@@ -76,7 +76,7 @@ class StoredExperiment:
     @cached_property
     def units(self) -> Floats:
         """(days,): all enrolled units."""
-        return self.sum_enrolments("newcomers").cumsum()
+        return self.sum_enrollments("newcomers").cumsum()
 
     @cached_property
     def is_measured(self) -> Bools:
@@ -88,9 +88,9 @@ class StoredExperiment:
         """Whether the latest run refused to roll the experiment, or one of `metrics`."""
         return any(row.is_hold and row.metric in (None, *metrics) for row in self.declared.report)
 
-    def sum_enrolments(self, column: str) -> Floats:
+    def sum_enrollments(self, column: str) -> Floats:
         """(days,): a column's sum over the whole arms."""
-        columns = (self.history.get_column(arm.enrolment, column) for arm in self.arms)
+        columns = (self.history.get_column(arm.enrollment, column) for arm in self.arms)
         return sum(columns, np.zeros(len(self.days)))
 
     def list_shared_phases(self, variant: str) -> list[int]:
@@ -102,6 +102,11 @@ class StoredExperiment:
         """(days,): whether every one of these series has the batch."""
         is_rolled = self.history.get_batch_column(parts[0], "is_present") > 0
         return is_rolled if len(parts) == 1 else is_rolled & self.find_rolled_days(parts[1:])
+
+    def find_days_with_sums(self, parts: Sequence[str]) -> Bools:
+        """(days,): whether the running sums of all these series are known as of the day."""
+        columns = [self.history.get_batch_column(part, "has_sums") for part in parts]
+        return np.asarray(np.all(columns, axis=0))
 
     def get_displaced_events(self, metric: DeclaredMetric) -> Ints:
         """(3, rows): a batch's day, another day on which its events occurred, and their count."""
@@ -121,13 +126,5 @@ class StoredExperiment:
     def _read_unit_counts(self, key: PopulationKey, window: str | None) -> UnitCounts:
         history = self.history
         population = history.get_population(key)
-        records = population.moments.get((window, "window")) if window else population.enrolment
-        resolutions = np.maximum.accumulate(history.get_column(records, "clusters"))
-        units = history.get_column(records, "newcomers").cumsum()
-        # A day without a record has no new units, and so nothing to withhold.
-        keeps_covariates = history.get_column(records, "is_present") == 0
-        keeps_covariates |= (history.get_column(records, "keeps_covariates") > 0) & (
-            resolutions > 0
-        )
-        readers = history.moment_readers if window else history.enrolment_readers
-        return UnitCounts(records, readers, units, resolutions, keeps_covariates)
+        records = population.windows.get(window) if window else population.enrollment
+        return UnitCounts(records, history.get_column(records, "newcomers").cumsum())

@@ -16,6 +16,7 @@ from unlinked.experiments.readers.inputs import Inputs
 class ExperimentState:
     fingerprint: str
     record_count: int
+    """A record of many cells counts as several."""
     has_started: bool
     """Whether any experiment has been rolled through this one's `starts_on`."""
 
@@ -23,16 +24,20 @@ class ExperimentState:
 def read_states(
     session: DuckDBPyConnection, inputs: Inputs, experiments: list[DeclaredExperiment]
 ) -> dict[str, ExperimentState]:
-    """A stored record changes only with its `write_id` or `format_version`, so no cell is read."""
+    """A stored record changes only with its `write_id`, so no cell is read."""
     records = " union all ".join(
-        f"select experiment_id, batch_date, write_id, format_version from ({view.sql_query()})"
-        for view in (inputs.enrolments, inputs.batches, inputs.moments)
+        f"select experiment_id, batch_date, write_id, {size} as size from ({view.sql_query()})"
+        for view, size in [
+            (inputs.enrollments, "1 + (clusters + coalesce(subsets, 0)) // 16"),
+            (inputs.batches, "1"),
+            (inputs.moments, "1 + (clusters + coalesce(subsets, 0)) // 16"),
+        ]
     )
     rows = session.execute(f"""
         with stored as (
             select
-                experiment_id, count(*) as record_count, max(batch_date) as last_date,
-                sum(hash(batch_date, write_id, format_version)) as checksum
+                experiment_id, sum(size) as record_count, max(batch_date) as last_date,
+                sum(hash(batch_date, write_id)) as checksum
             from ({records}) group by all
         ),
         source_days as (

@@ -4,27 +4,20 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
 from itertools import groupby
+from typing import Any
 
 import numpy as np
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from unlinked.experiments.arrays import Bools, Floats
+from unlinked.experiments.arrays import Floats
 from unlinked.experiments.domain.definitions import PopulationKey, Segment
-from unlinked.experiments.estimators.cluster import merge_clusters
-from unlinked.experiments.readers.cells import (
-    CLUSTER_CELLS,
-    SUBSET_CELLS,
-    CellBlocks,
-    CellReader,
-    accumulate_days,
-    arrange_by_day,
-)
 from unlinked.experiments.readers.inputs import (
     EPOCH,
     Inputs,
     build_experiment_filter,
     render_day_number,
 )
+from unlinked.experiments.readers.moments import Moment, read_moments
 from unlinked.experiments.readers.records import RecordSeries, read_series
 
 
@@ -32,54 +25,24 @@ def _select_columns(names: str) -> dict[str, str]:
     return {name: name for name in names.split()}
 
 
-_MAX_CACHED_CELLS = 2**12
-_POPULATION_KEY = "variant, phase"
-_SEGMENT_KEY = "segment_name, segment_value"
-_SUBSET_WIDTH = "case when subsets > 0 then subsets + 1 end"
-_ENROLMENT_COLUMNS = {
-    **_select_columns("units newcomers turned_up unseen departed_units value_units"),
-    **_select_columns("conflicted_units clusters subsets keeps_covariates"),
-    "cluster_width": "case when len(cluster_cells) > 0 then clusters end",
-    "subset_width": f"case when len(subset_cells) > 0 then {_SUBSET_WIDTH} end",
+_POPULATION_KEY = "segment_name, segment_value, variant, phase"
+_UNIT_ARRAYS = ("cluster_units", "subset_units")
+_UNIT_COLUMNS = _select_columns("newcomers clusters subsets unweighted_units")
+_ENROLLMENT_COLUMNS = {
+    **_UNIT_COLUMNS,
+    **_select_columns("units backdated_units units_missing_history deleted_units value_units"),
+    "conflicted_units": "conflicted_units",
     "ends_on": render_day_number("ends_on"),
 }
+_WINDOW_COLUMNS = {**_UNIT_COLUMNS, "closed_units": "closed_units"}
+_COUNTERS = _select_columns(
+    "events_attributed events_withheld events_late incomplete_units negative_events max_unit_events"
+)
 _BATCH_COLUMNS = {
     **_select_columns("write_id source_rows first_minute last_minute events_read"),
-    **_select_columns("events_without_unit events_attributed events_withheld events_late"),
-    **_select_columns("unseen negative_events max_unit_events"),
-    # Format 1 applied active_days and cap to each batch of a split day, and did not count them.
-    "incomplete_units": """coalesce(
-        incomplete_units,
-        case
-            when (aggregation = 'active_days' or cap is not null)
-            then least(events_late, events_attributed - events_late)
-        end
-    )""",
+    **_select_columns("events_without_unit units_missing_history has_few_contributors has_sums"),
+    **_COUNTERS,
 }
-_MOMENT_COLUMNS = {
-    **_select_columns("clusters subsets rounding_base total events day_squares"),
-    **_select_columns("event_total event_squares newcomers closed_units keeps_covariates"),
-    "is_withheld": "clusters = 0",
-    "lacks_histogram": "histogram is null and clusters > 0",
-    "lacks_subsets": "subsets is null and clusters > 1",
-    "contributors": "coalesce(contributors, case when clusters > 0 then 'nan'::double end)",
-    "unit_squares": "coalesce(unit_squares, day_squares)",
-    "event_deviations": """coalesce(
-        event_deviations,
-        greatest(event_squares - event_total ** 2 / nullif(events, 0), event_squares * 0),
-        case when events > 0 then 'nan'::double end
-    )""",
-    "cluster_width": "clusters",
-    "subset_width": _SUBSET_WIDTH,
-}
-
-
-@dataclass(frozen=True)
-class CellReaders:
-    """The readers of one record kind."""
-
-    clusters: CellReader
-    subsets: CellReader
 
 
 @dataclass(eq=False)
@@ -87,45 +50,20 @@ class UnitCounts:
     """The units that a population counts: the enrolled ones, or those in one metric's window."""
 
     records: RecordSeries | None
-    readers: CellReaders
     units: Floats
     """(days,): so far."""
-    resolutions: Floats
-    """(days,): the count of clusters that the units are counted in. 0 if they have no cells."""
-    keeps_covariates: Bools
-    """(days,): whether the batch's `newcomer_pre` moments were stored."""
-    _units_by_cluster_count: dict[int, Floats] = field(default_factory=dict)
+
+    @property
+    def newcomers(self) -> Floats:
+        return np.diff(self.units, prepend=0)
 
     @cached_property
-    def newcomers(self) -> Floats:
-        newcomers = self.units.copy()
-        newcomers[1:] -= self.units[:-1]
-        return newcomers
-
-    def get_subset_blocks(self) -> CellBlocks:
-        return self.readers.subsets.get_blocks(self.records) if self.records else []
-
-    def read_newcomers(self, cluster_count: int, days: slice) -> Floats:
-        """(1, days, clusters): each batch's new units."""
-        blocks = self.readers.clusters.get_blocks(self.records) if self.records else []
-        return arrange_by_day(
-            blocks, days, (1, cluster_count), lambda cells, _: merge_clusters(cells, cluster_count)
-        )
-
-    def read_units(self, cluster_count: int, days: slice) -> Floats:
-        """(days, clusters): the units so far."""
-        if cluster_count in self._units_by_cluster_count:
-            return self._units_by_cluster_count[cluster_count][days]
-        is_cached = cluster_count * len(self.units) <= _MAX_CACHED_CELLS
-        sums: Floats = accumulate_days(
-            lambda chunk: self.read_newcomers(cluster_count, chunk),
-            cluster_count,
-            None,
-            slice(0, len(self.units)) if is_cached else days,
-        )[0]
-        if is_cached:
-            self._units_by_cluster_count[cluster_count] = sums
-        return sums[days] if is_cached else sums
+    def cluster_units(self) -> Floats:
+        """(days, clusters): so far. There is one empty cluster if none was counted."""
+        cells = self.records.get_cells("cluster_units") if self.records else None
+        if cells is None or not cells.size:
+            return np.zeros((len(self.units), 1))
+        return cells.cumsum(axis=0)
 
 
 @dataclass(eq=False)
@@ -133,8 +71,10 @@ class Population:
     """An arm in one phase, or one segment value in it."""
 
     key: PopulationKey
-    enrolment: RecordSeries | None = None
-    moments: dict[tuple[str, str], RecordSeries] = field(default_factory=dict)
+    enrollment: RecordSeries | None = None
+    windows: dict[str, RecordSeries] = field(default_factory=dict)
+    """By metric."""
+    moments: dict[tuple[str, str], Moment] = field(default_factory=dict)
     """By metric and period."""
 
 
@@ -148,7 +88,6 @@ class StoredSettings:
     assigned_before_launch: bool
     min_group_size: int
     timezone: str
-    is_key_trusted: bool | None
 
 
 @dataclass(eq=False)
@@ -156,11 +95,10 @@ class History:
     day_numbers: range
     """The experiment's days, counted from 1970."""
     settings: StoredSettings
-    enrolment_readers: CellReaders
-    moment_readers: CellReaders
     populations: dict[PopulationKey, Population] = field(default_factory=dict)
     batches: dict[str, RecordSeries] = field(default_factory=dict)
-    """Each metric's `ledger` records."""
+    """Each metric's `ledger` records. A counter has its increase on each day whose running sums
+    are known (`has_sums`), so the first of those days holds the count of all earlier ones too."""
 
     def get_population(self, key: PopulationKey) -> Population:
         return self.populations.get(key) or Population(key)
@@ -180,8 +118,8 @@ class History:
 
     def list_end_dates(self) -> tuple[date | None, ...]:
         """The values of `ends_on` that batches were stored under, without consecutive repeats."""
-        enrolments = [p.enrolment for p in self.populations.values() if p.enrolment]
-        longest = max(enrolments, key=lambda series: series["is_present"].sum())
+        enrollments = [p.enrollment for p in self.populations.values() if p.enrollment]
+        longest = max(enrollments, key=lambda series: series["is_present"].sum())
         numbers = longest["ends_on"][longest["is_present"] > 0].tolist()
         return tuple(
             EPOCH + timedelta(number) if number else None for number, _ in groupby(numbers)
@@ -205,7 +143,7 @@ def read_histories(
         f"""
         select experiment_id, min({day}), max({day}), {settings}
         from (
-            ({inputs.enrolments.sql_query()})
+            ({inputs.enrollments.sql_query()})
             union all by name
             select experiment_id, batch_date from ({inputs.batches.sql_query()})
         )
@@ -217,36 +155,52 @@ def read_histories(
     if not day_ranges:
         return {}
 
-    enrolment_key = f"{_SEGMENT_KEY}, {_POPULATION_KEY}"
-    # The series that one comparison reads are adjacent in this order, and so share a page.
-    moment_key = f"{_SEGMENT_KEY}, metric, {_POPULATION_KEY}, period"
-    enrolments, batches, moments = (
-        list(read_series(session, view, key, columns, day_ranges))
-        for view, key, columns in [
-            (inputs.enrolments, enrolment_key, _ENROLMENT_COLUMNS),
-            (inputs.batches, "metric", _BATCH_COLUMNS),
-            (inputs.moments, moment_key, _MOMENT_COLUMNS),
-        ]
-    )
-    readers = [
-        CellReaders(
-            *(CellReader(session, cells, series) for cells in (CLUSTER_CELLS, SUBSET_CELLS))
-        )
-        for series in (enrolments, moments)
-    ]
-    histories = {
-        row[0]: History(day_ranges[row[0]], StoredSettings(*row[3:]), readers[0], readers[1])
-        for row in rows
-    }
-    for series in enrolments:
-        experiment_id, segment_name, segment_value, variant, phase = series.key
-        key = PopulationKey(variant, phase, Segment(segment_name, segment_value))
-        histories[experiment_id].populations[key] = Population(key, series)
-    for series in batches:
-        experiment_id, metric = series.key
-        histories[experiment_id].batches[metric] = series
-    for series in moments:
-        experiment_id, segment_name, segment_value, metric, variant, phase, period = series.key
-        key = PopulationKey(variant, phase, Segment(segment_name, segment_value))
-        histories[experiment_id].populations[key].moments[metric, period] = series
+    histories = {row[0]: History(day_ranges[row[0]], StoredSettings(*row[3:])) for row in rows}
+
+    def get_population(experiment_id: str, *key: Any) -> Population:
+        segment_name, segment_value, variant, phase = key
+        population_key = PopulationKey(variant, phase, Segment(segment_name, segment_value))
+        populations = histories[experiment_id].populations
+        return populations.setdefault(population_key, Population(population_key))
+
+    for series in read_series(
+        session, inputs.enrollments, _POPULATION_KEY, _ENROLLMENT_COLUMNS, day_ranges, _UNIT_ARRAYS
+    ):
+        get_population(*series.key).enrollment = series
+    window_key = f"{_POPULATION_KEY}, metric"
+    for series in read_series(
+        session, inputs.windows, window_key, _WINDOW_COLUMNS, day_ranges, _UNIT_ARRAYS
+    ):
+        get_population(*series.key[:-1]).windows[series.key[-1]] = series
+    batches = _select_batches(session, inputs)
+    for series in read_series(session, batches, "metric", _BATCH_COLUMNS, day_ranges):
+        histories[series.key[0]].batches[series.key[1]] = series
+    for key, moment in read_moments(session, inputs, f"{window_key}, period", day_ranges):
+        get_population(*key[:-2]).moments[key[-2:]] = moment
     return histories
+
+
+def _select_batches(session: DuckDBPyConnection, inputs: Inputs) -> DuckDBPyRelation:
+    """The ledger. A day's running sums are known if it is the last, or the next one is pending."""
+    priors = ", ".join(f"max(prior_{name}) as prior_{name}" for name in _COUNTERS)
+    totals = ", ".join(f"coalesce({name}, prior_{name}) as {name}" for name in _COUNTERS)
+    increases = ", ".join(
+        f"{name} - coalesce(lag({name}) over days, 0) as {name}" for name in _COUNTERS
+    )
+    return session.sql(f"""
+        with next_days as (
+            select
+                experiment_id, metric, batch_date - 1 as batch_date, count(*) as period_count,
+                {priors}
+            from ({inputs.pending_days.sql_query()}) where moment_id is null group by all
+        )
+        select * replace ({increases})
+        from (
+            select
+                batches.* replace ({totals}),
+                batches.events_attributed is not null or period_count = 2 as has_sums
+            from ({inputs.batches.sql_query()}) as batches
+            left join next_days using (experiment_id, metric, batch_date)
+        )
+        window days as (partition by experiment_id, metric order by batch_date)
+    """)

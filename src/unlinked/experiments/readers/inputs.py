@@ -17,9 +17,11 @@ class Inputs:
     metrics: DuckDBPyRelation
     run_report: DuckDBPyRelation
     acknowledgements: DuckDBPyRelation
-    enrolments: DuckDBPyRelation
+    enrollments: DuckDBPyRelation
     batches: DuckDBPyRelation
+    windows: DuckDBPyRelation
     moments: DuckDBPyRelation
+    pending_days: DuckDBPyRelation
     source_counts: DuckDBPyRelation
     cluster_weights: DuckDBPyRelation
 

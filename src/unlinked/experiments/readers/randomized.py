@@ -55,17 +55,22 @@ def _parse_metric_design(experiment: StoredExperiment, metric: DeclaredMetric) -
         )
     for arm in experiment.arms:
         answers = arm.moments.get((metric.metric, "outcome"))
-        if answers and not np.allclose(answers["event_total"], answers["event_squares"], rtol=1e-9):
-            raise ValueError(f"{label}: some answers are neither 0 nor 1.")
+        if answers and answers.get_value("events"):
+            total, count = answers.get_value("event_total"), answers.get_value("events")
+            squares = answers.get_value("event_deviations") + total**2 / count
+            if not np.isclose(total, squares, rtol=1e-9):
+                raise ValueError(f"{label}: some answers are neither 0 nor 1.")
     return RandomizedDesign(design.yes_if_false, design.slope, design.epsilon)
 
 
 def _count_answers(experiment: StoredExperiment, count_metric: str) -> Floats:
     """A repeat shows as two answers of a unit in one batch, or as more answers than units."""
-    batch_maximums = experiment.history.get_batch_column(count_metric, "max_unit_events")
-    answers = experiment.history.get_batch_column(count_metric, "events_attributed")
-    is_repeated = (batch_maximums > 1) | (answers.cumsum() > experiment.units)
+    history = experiment.history
+    maximums = history.get_batch_column(count_metric, "max_unit_events").cumsum()
+    answers = history.get_batch_column(count_metric, "events_attributed")
+    is_repeated = (maximums > 1) | (answers.cumsum() > experiment.units)
+    batch_counts = (history.get_batch_column(count_metric, "events_read") > 0).cumsum()
     # Format 1 did not record the maximums.
-    upper_bounds = np.maximum(batch_maximums, answers > 0).cumsum()
+    upper_bounds = np.maximum(maximums, 1) * batch_counts
     mean_counts = np.ceil(answers.cumsum() / np.maximum(experiment.units, 1))
     return np.where(is_repeated.cumsum() > 0, np.maximum(upper_bounds, mean_counts), 1.0)

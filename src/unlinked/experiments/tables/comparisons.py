@@ -10,10 +10,10 @@ from unlinked.experiments.domain.definitions import (
     WHOLE_EXPERIMENT,
     ExperimentDefinition,
     MetricDefinition,
-    PopulationKey,
     Segment,
 )
 from unlinked.experiments.domain.series import (
+    ClusterSeries,
     ComparisonSeries,
     Dates,
     PhaseSeries,
@@ -37,6 +37,7 @@ class ComparisonLabel(NamedTuple):
     as_of_dates: Dates
     latest_as_of_date: np.datetime64
     measured_from: np.datetime64
+    has_few_contributors: Bools
     covariate_names: tuple[str, ...]
     own_covariate_count: int
     first_row: int
@@ -100,6 +101,7 @@ class ComparisonCollector:
             series.as_of_dates,
             series.latest_as_of_date,
             series.measured_from,
+            series.has_few_contributors,
             series.covariate_names,
             series.own_covariate_count,
             self.row_count,
@@ -160,10 +162,7 @@ class ComparisonCollector:
         is_coarse = np.zeros(sum(day_counts), bool)
         for arm in arms:
             if arm.quantiles is not None:
-                sizes = np.repeat([label.experiment.min_group_size for label in labels], day_counts)
-                is_coarse |= is_quantile_coarse(
-                    arm.quantiles, parameters.quantile_level, sizes * phase.measured_day_counts
-                )
+                is_coarse |= is_quantile_coarse(arm.quantiles, parameters.quantile_level)
         if parameters.is_binary.any():
             # A rate near 1 is as far from normal as one near 0.
             totals = np.array([arm.totals[:, 0] for arm in arms])
@@ -192,7 +191,6 @@ def _build_parameters(labels: list[ComparisonLabel], day_counts: list[int]) -> M
     table = [
         (
             label.metric.is_binary,
-            label.segment == WHOLE_EXPERIMENT,
             label.metric.quantile_level,
             label.metric.design.offset if label.metric.design else 0,
             label.metric.design.slope if label.metric.design else 1,
@@ -202,11 +200,13 @@ def _build_parameters(labels: list[ComparisonLabel], day_counts: list[int]) -> M
         )
         for label in labels
     ]
-    is_binary, is_whole_arm, *columns = np.array(table, float).T.repeat(day_counts, axis=1)
-    return MetricParameters(is_binary > 0, is_whole_arm > 0, *columns)
+    is_binary, *columns = np.array(table, float).T.repeat(day_counts, axis=1)
+    return MetricParameters(is_binary > 0, *columns)
 
 
 def _create_empty_phase(day_count: int) -> PhaseSeries:
     zeros = np.zeros(day_count)
-    arm = PopulationSeries(PopulationKey("", 0), zeros, zeros[:, None], zeros[:, None])
+    parts = zeros[:, None]
+    clusters = ClusterSeries(parts, parts[:, None], parts)
+    arm = PopulationSeries(zeros, parts, parts, parts, parts, parts, parts, clusters)
     return PhaseSeries(arm, arm, has_equal_allocation=True, measured_day_counts=zeros)

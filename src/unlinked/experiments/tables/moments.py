@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from unlinked.experiments.arrays import Floats, Ints
-from unlinked.experiments.domain.definitions import WHOLE_EXPERIMENT
 from unlinked.experiments.domain.rows import MomentRows
 from unlinked.experiments.domain.series import ArmSummary, PopulationSeries
-from unlinked.experiments.estimators.cluster import apply_binomial_variance, estimate_from_clusters
+from unlinked.experiments.estimators.cluster import estimate_from_clusters, model_variance
 from unlinked.experiments.estimators.linearization import Linearization
 from unlinked.experiments.tables import status
 from unlinked.experiments.tables.labels import RowLabels
@@ -21,7 +20,7 @@ class MomentCollector:
         self._caveat_sets = status.CaveatSets()
         self._caveat_set_ids: list[Ints] = []
         self._row_indices: list[int] = []
-        self._phase_sums: list[Floats] = [np.zeros((5, 0))]
+        self._phase_sums: list[Floats] = [np.zeros((4, 0))]
         self._queue = StackingQueue(self._estimate)
 
     def add(self, summary: ArmSummary) -> None:
@@ -42,9 +41,7 @@ class MomentCollector:
         def add_phases(values: Floats) -> Floats:
             return np.bincount(np.array(row_indices, np.int64), values, row_count).astype(float)
 
-        unit_counts, totals, variances, unit_squares, pooling_increments = map(
-            add_phases, phase_sums
-        )
+        unit_counts, totals, variances, unit_squares = map(add_phases, phase_sums)
         has_figures = ~self._caveat_sets.is_blocked(caveat_set_ids) & (unit_counts > 0)
         # A quantile has events, but no total per unit.
         has_totals = has_figures & np.isnan(labels.get_numbers("metric.quantile_level"))
@@ -58,8 +55,6 @@ class MomentCollector:
             {
                 status.TOO_FEW_UNITS: has_totals & np.isnan(variances),
                 status.TOO_FEW_EVENTS: event_counts < 2,
-                status.POOLED_VARIANCE: has_totals
-                & (pooling_increments > (1 - status.NOTABLE_WIDENING**-2) * variances),
             },
         )
         return MomentRows(
@@ -89,10 +84,9 @@ class MomentCollector:
         gradients[:, 0] = 1
         summaries = [self.summaries[index] for index in row_indices]
         is_binary = np.array([summary.metric.aggregation == "conversion" for summary in summaries])
-        is_whole_arm = np.array([summary.segment == WHOLE_EXPERIMENT for summary in summaries])
         linearization = Linearization(totals / unit_counts, gradients)
-        estimate = estimate_from_clusters(population, linearization, is_whole_arm)
-        estimate = apply_binomial_variance(estimate, is_binary).correct_for_rounding()
+        model = model_variance(population, linearization, is_binary)
+        estimate = estimate_from_clusters(population, linearization, model)
         self._row_indices += row_indices
         self._phase_sums.append(
             np.array(
@@ -100,8 +94,7 @@ class MomentCollector:
                     unit_counts,
                     totals,
                     estimate.variances * unit_counts**2,
-                    estimate.variances * unit_counts * (unit_counts - 1),
-                    estimate.pooling_increments * unit_counts**2,
+                    (estimate.variances - model.total_noise) * unit_counts * (unit_counts - 1),
                 ]
             )
         )

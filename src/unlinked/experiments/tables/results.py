@@ -3,6 +3,7 @@
 Arrays are (methods, rows), or (rows,) where all methods share a value.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ from unlinked.experiments.estimators.power import fit_power_curve
 from unlinked.experiments.estimators.sequential import compute_alpha_shares
 from unlinked.experiments.tables import status
 from unlinked.experiments.tables.comparisons import ComparisonLabel, ComparisonRows
+from unlinked.experiments.tables.history import round_history
 from unlinked.experiments.tables.labels import RowLabels
 
 type Columns = dict[str, NDArray[Any]]
@@ -40,8 +42,11 @@ _MAX_BIGINT = 1e18
 
 
 def build_result_rows(rows: ComparisonRows) -> ResultRows:
-    labels, contrast = RowLabels(rows.labels, rows.label_indices), rows.estimates.contrasts
+    labels = RowLabels(rows.labels, rows.label_indices)
     columns = _build_label_columns(rows, labels)
+    has_few_contributors = np.concatenate([label.has_few_contributors for label in rows.labels])
+    estimates = round_history(rows.estimates, ~columns["is_latest"], has_few_contributors)
+    rows, contrast = replace(rows, estimates=estimates), estimates.contrasts
     directions = np.where(columns["desired_change"] == "decrease", -1.0, 1.0)
     critical_values = compute_critical_values(contrast.degrees_of_freedom, columns["alpha"])
     columns |= _build_effect_columns(contrast, directions)
@@ -251,7 +256,7 @@ def _adjust_within_families(labels: RowLabels, columns: Columns) -> Columns:
 
 
 def _compute_privacy_costs(rows: ComparisonRows, critical_values: Floats, alpha: Floats) -> Floats:
-    """The excess of each interval's width over one with a degree of freedom per unit."""
+    """The excess of each interval's width over one from linked rows."""
     contrast = rows.estimates.contrasts
     variances = np.array(
         [contrast.control_variances[CLUSTER], contrast.treatment_variances[CLUSTER]]
@@ -259,7 +264,9 @@ def _compute_privacy_costs(rows: ComparisonRows, critical_values: Floats, alpha:
     linked_degrees = variances.sum(axis=0) ** 2 / (variances**2 / (rows.unit_counts - 1)).sum(
         axis=0
     )
-    ratios = np.sqrt(contrast.effect_variances / contrast.linked_variances) * (
+    # The estimate of noise's share is itself noisy, and may reach the whole variance.
+    linked_shares = np.fmax(1 - contrast.privacy_variances / contrast.effect_variances, 0.01)
+    ratios = linked_shares**-0.5 * (
         critical_values / compute_critical_values(linked_degrees, alpha)
     )
     return np.where(contrast.effect_variances == 0, 0.0, np.maximum(ratios - 1, 0))
@@ -287,8 +294,6 @@ def _get_conditions(rows: ComparisonRows, columns: Columns) -> dict[StatusCode, 
         status.NO_VARIATION: std_errors == 0,
         status.CONTROL_IS_ZERO: has_effect & ~has_lift,
         status.CONTROL_NEAR_ZERO: (std_errors > 0) & has_lift & np.isnan(columns["lift_ci_lower"]),
-        status.POOLED_DAYS: estimates.contrasts.pooling_increments
-        > (1 - status.NOTABLE_WIDENING**-2) * std_errors**2,
         status.NO_CELLS: estimates.lacks_cells,
         status.NO_COVARIATE: has_effect & is_unadjusted,
         status.OUTCOME_WEIGHTS: (_METHOD_INDICES == IVW) & estimates.has_outcome_weights,

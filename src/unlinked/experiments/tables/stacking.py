@@ -9,7 +9,6 @@ from typing import Any, cast
 import numpy as np
 
 from unlinked.experiments.domain import series as series_types
-from unlinked.experiments.domain.definitions import PopulationKey
 
 # Bounds the memory of the series that wait for others of their shape.
 _MAX_PENDING_CELLS = 2**20
@@ -46,7 +45,7 @@ class StackingQueue[Series, Label]:
                 shape.append(value.shape[1:])
             elif type(value) in _NESTED_TYPES:
                 shape.append(self._get_shape(value))
-            elif type(value) is not PopulationKey:
+            else:
                 shape.append(value)
         self._cell_count += cell_count
         return tuple(shape)

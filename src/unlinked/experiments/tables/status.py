@@ -11,7 +11,6 @@ from unlinked.experiments.domain.status import Caveat, Severity, StatusCode
 
 MIN_RATIO_CONTRIBUTORS = 30
 MIN_CONTRIBUTORS = 10
-NOTABLE_WIDENING = 1.1
 
 NO_MEASURED_UNITS = StatusCode(
     "no_measured_units", Severity.WARNING, "no phase has measured units in both arms yet"
@@ -29,7 +28,7 @@ TOO_FEW_QUANTILE_EVENTS = StatusCode(
 COARSE_QUANTILE = StatusCode(
     "coarse_quantile",
     Severity.WARNING,
-    "few events lie near the quantile, so merged buckets may move it by over 1%",
+    "few events lie near the quantile, so it may be off by over 1%, which its interval allows for",
 )
 FEW_RATIO_CONTRIBUTORS = StatusCode(
     "few_ratio_contributors",
@@ -50,12 +49,6 @@ CONTROL_NEAR_ZERO = StatusCode(
     "control_near_zero",
     Severity.INFO,
     "the control mean can't be told from 0, so lift has no interval",
-)
-POOLED_DAYS = StatusCode(
-    "pooled_days", Severity.INFO, "pooled days widened the interval by over a tenth"
-)
-POOLED_VARIANCE = StatusCode(
-    "pooled_variance", Severity.INFO, "pooled days make unit_variance an upper bound"
 )
 NO_CELLS = StatusCode(
     "no_clusters",

@@ -1,0 +1,166 @@
+{# Divides unlinked_privacy_rho among the metrics that one event can move, and reports what they spend. #}
+{% macro get_privacy_rho() %}
+    {% set value = unlinked.get_setting("privacy_rho") %}
+    {% if value is boolean or not 1e-6 <= value | float(-1) <= 1e30 %}
+        {% do unlinked.raise_error(
+            "unlinked_privacy_rho is '" ~ value ~ "'. Set it to a positive number from 1e-6 to 1e30, such as "
+            ~ unlinked.get_setting_defaults().unlinked_privacy_rho ~ "."
+        ) %}
+    {% endif %}
+    {{ return("cast('" ~ value | float ~ "' as double)") }}
+{% endmacro %}
+
+{# The loaded days of each event name that a metric's stored batches read, by period. #}
+{% macro select_stored_spans(records) %}
+    select
+        experiment_id,
+        metric,
+        {{ unlinked.unnest_array("event_names") }} as event_name,
+        {{ unlinked.convert_date_to_day("pre_reads_from") }} as first_day,
+        {{ unlinked.convert_date_to_day("outcome_reads_from") }} as first_outcome_day,
+        {{ unlinked.convert_date_to_day("batch_date") }} as last_day
+    from
+        (
+            select
+                experiment_id,
+                metric,
+                max(event_names) as event_names,
+                min(pre_reads_from) as pre_reads_from,
+                min(outcome_reads_from) as outcome_reads_from,
+                max(batch_date) as batch_date
+            from {{ records }} as records
+            where kind = 'ledger'
+            group by experiment_id, metric
+        ) as metrics
+{% endmacro %}
+
+{# Likewise with the batches that the plan is about to roll. #}
+{% macro select_planned_spans(context, plan) %}
+    select experiment_id, metric, event_name, first_day, last_day
+    from ({{ unlinked.select_stored_spans(context.store) }}) as stored
+    union all
+    select experiment_id, metric, event_name, pre_start_day, batch_day
+    from {{ plan.pending_batches }} as batches
+    inner join {{ plan.metric_event_names }} as names using (experiment_id, metric)
+    where batch_day <= {{ context.through_day }}
+{% endmacro %}
+
+{# Per metric and event name: the experiment's metrics that read the name, and the most experiments that do on one day. #}
+{% macro select_sharing(spans) %}
+    with
+        metrics as ({{ spans }}),
+
+        experiments as (
+            select experiment_id, event_name, count(distinct metric) as metric_count, min(first_day) as first_day, max(last_day) as last_day
+            from metrics
+            group by experiment_id, event_name
+        ),
+
+        -- The count of experiments can rise only on a day on which one of them starts to read.
+        days as (
+            select starts.event_name, starts.first_day as day, count(*) as experiment_count
+            from (select distinct event_name, first_day from experiments) as starts
+            inner join experiments on starts.event_name = experiments.event_name and starts.first_day between experiments.first_day and last_day
+            group by starts.event_name, starts.first_day
+        )
+
+    select experiment_id, metric, event_name, metric_count, first_day, last_day, experiment_count
+    from (select distinct experiment_id, metric, event_name from metrics) as named
+    inner join
+        (
+            select experiments.*, max(experiment_count) as experiment_count
+            from experiments
+            inner join days on experiments.event_name = days.event_name and day between first_day and last_day
+            group by all
+        ) as counted using (experiment_id, event_name)
+{% endmacro %}
+
+{#
+    The most experiments that one event can count in, among those that share days with an open one. An event
+    has one id for each unit_id_column. Experiments whose assignments are gone count as they last did.
+#}
+{% macro count_unit_experiments(context, sharing, assignment_days, is_open) %}
+    {% set query %}
+        with
+            experiments as (
+                select experiment_id, max(experiment_count) as experiment_count
+                from {{ sharing }}
+                where last_day >= (select min(first_day) from {{ sharing }} where {{ is_open }})
+                group by experiment_id
+            ),
+
+            stored as (
+                select experiment_id, max(max_unit_experiments) as stored_count
+                from {{ context.store }}
+                group by experiment_id
+            )
+
+        select
+            experiments.*,
+            stored_count,
+            row_count,
+            unit_id_column,
+            case when {{ is_open }} then stored_count end as open_count
+        from experiments
+        left join stored using (experiment_id)
+        left join (select experiment_id, sum(row_count) as row_count from {{ assignment_days }} group by experiment_id) as assigned using (experiment_id)
+        left join (select experiment_id, unit_id_column from {{ context.experiments }}) as declared using (experiment_id)
+    {% endset %}
+    {% set experiments = unlinked.create_temp_table("sharing_experiments", query) %}
+    {% set summary = unlinked.fetch_rows(
+        "select coalesce(max(experiment_count), 1) as concurrent_count, coalesce(max(open_count), 1) as known_count,"
+        ~ " coalesce(sum(row_count), 0) as row_count, coalesce(max(case when row_count is null then stored_count end),"
+        ~ " count(*) - count(row_count)) as unassigned_count from " ~ experiments
+    )[0] %}
+    {% if summary.known_count >= summary.concurrent_count %} {{ return(summary.concurrent_count) }} {% endif %}
+
+    {% set size = summary.row_count * unlinked.get_limits().bytes_per_row %}
+    {% set partitioning = {"partition_count": (size // context.memory_bytes + 1) if context.memory_bytes else 1} %}
+    {% set counts = {} %}
+    {% for index in range(partitioning.partition_count) %}
+        {% set query %}
+            select unit_id_column, max(experiment_count) as experiment_count
+            from (
+                select coalesce(unit_id_column, 'unit_id') as unit_id_column, unit_id, count(distinct experiment_id) as experiment_count
+                from ({{ unlinked.select_exposures(context, context.assignment_columns.unit_id) }}) as exposures
+                inner join {{ experiments }} as experiments on trim(experiment_text) = experiment_id
+                where {{ unlinked.is_in_partition("unit_id", partitioning, index) }}
+                group by 1, 2
+            ) as units
+            group by unit_id_column
+        {% endset %}
+        {% for row in unlinked.fetch_rows(query) %}
+            {% do counts.update({row.unit_id_column: [row.experiment_count, counts.get(row.unit_id_column, 0)] | max}) %}
+        {% endfor %}
+    {% endfor %}
+    {{ return([counts.values() | sum + summary.unassigned_count, 1] | max) }}
+{% endmacro %}
+
+{# Each metric's share of the budget: that of the most shared event name that it reads. #}
+{% macro select_budgets(sharing, unit_experiment_count) %}
+    {% set experiment_count = "least(experiment_count, " ~ unit_experiment_count ~ ")" %}
+    select
+        experiment_id,
+        metric,
+        {{ unlinked.get_privacy_rho() }} / max(metric_count * {{ experiment_count }}) as metric_rho,
+        cast(max({{ experiment_count }}) as int) as max_unit_experiments
+    from {{ sharing }}
+    group by experiment_id, metric
+{% endmacro %}
+
+{# The budgets of the metrics in `spans`. `is_open` is a condition on experiment_id. #}
+{% macro build_budgets(context, spans, assignment_days, is_open) %}
+    {% set sharing = unlinked.build_step(context, "sharing", unlinked.select_sharing(spans)) %}
+    {% set count = unlinked.count_unit_experiments(context, sharing, assignment_days, is_open) if context.compiled_steps is none else 1 %}
+    {{ return(unlinked.build_step(context, "budgets", unlinked.select_budgets(sharing, count))) }}
+{% endmacro %}
+
+{# The budgets that have fallen since their metrics' noise was calibrated. #}
+{% macro select_lowered_budgets(store, budgets, is_open) %}
+    select budgets.*
+    from (select * from {{ budgets }} where {{ is_open }}) as budgets
+    semi join
+        {{ store }} as stored
+        on {{ unlinked.match_columns("budgets", "stored", ["experiment_id", "metric"]) }}
+        and stored.metric_rho > budgets.metric_rho * (1 + 1e-9)
+{% endmacro %}

@@ -1,0 +1,3 @@
+{{ config(enabled=unlinked.is_enabled("experiments"), materialized="view") }}
+
+{{ unlinked.select_pending_days(ref("unlinked", "unlinked_store")) }}

@@ -1,0 +1,1 @@
+{{ unlinked.define_record_view("window") }}
