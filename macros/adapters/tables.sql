@@ -97,7 +97,9 @@
 {# Runs the block in one transaction where the engine has them. `disable_transactions` in a profile switches off only dbt's own. #}
 {% macro run_in_transaction() %}
     {% do unlinked.commit_transaction() %}
-    {% if unlinked.has_transactions() %} {% do unlinked.execute_statement("begin transaction") %} {% endif %}
+    {% if unlinked.has_transactions() %}
+        {% do unlinked.execute_statement("begin transaction") %}
+    {% endif %}
     {% do caller() %}
     {% if unlinked.has_transactions() %} {% do unlinked.execute_statement("commit") %} {% endif %}
 {% endmacro %}

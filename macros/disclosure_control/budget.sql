@@ -51,7 +51,12 @@
         metrics as ({{ spans }}),
 
         experiments as (
-            select experiment_id, event_name, count(distinct metric) as metric_count, min(first_day) as first_day, max(last_day) as last_day
+            select
+                experiment_id,
+                event_name,
+                count(distinct metric) as metric_count,
+                min(first_day) as first_day,
+                max(last_day) as last_day
             from metrics
             group by experiment_id, event_name
         ),
@@ -60,7 +65,10 @@
         days as (
             select starts.event_name, starts.first_day as day, count(*) as experiment_count
             from (select distinct event_name, first_day from experiments) as starts
-            inner join experiments on starts.event_name = experiments.event_name and starts.first_day between experiments.first_day and last_day
+            inner join
+                experiments
+                on starts.event_name = experiments.event_name
+                and starts.first_day between experiments.first_day and last_day
             group by starts.event_name, starts.first_day
         )
 
@@ -70,7 +78,10 @@
         (
             select experiments.*, max(experiment_count) as experiment_count
             from experiments
-            inner join days on experiments.event_name = days.event_name and day between first_day and last_day
+            inner join
+                days
+                on experiments.event_name = days.event_name
+                and day between first_day and last_day
             group by all
         ) as counted using (experiment_id, event_name)
 {% endmacro %}
@@ -112,7 +123,9 @@
         ~ " coalesce(sum(row_count), 0) as row_count, coalesce(max(case when row_count is null then stored_count end),"
         ~ " count(*) - count(row_count)) as unassigned_count from " ~ experiments
     )[0] %}
-    {% if summary.known_count >= summary.concurrent_count %} {{ return(summary.concurrent_count) }} {% endif %}
+    {% if summary.known_count >= summary.concurrent_count %}
+        {{ return(summary.concurrent_count) }}
+    {% endif %}
 
     {% set size = summary.row_count * unlinked.get_limits().bytes_per_row %}
     {% set partitioning = {"partition_count": (size // context.memory_bytes + 1) if context.memory_bytes else 1} %}

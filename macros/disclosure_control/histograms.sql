@@ -19,8 +19,9 @@
         sum(case when is_dense and segmentation = 0 then value_squares else 0 end) as squares
     from {{ counts }} as counts
     inner join
-        ({{ unlinked.select_bucket_ranges(context, unlinked.select_arm_buckets(context, steps, counts)) }}) as ranges
-        using (arm_index, metric_index, batch_day, bucket)
+        (
+            {{ unlinked.select_bucket_ranges(context, unlinked.select_arm_buckets(context, steps, counts)) }}
+        ) as ranges using (arm_index, metric_index, batch_day, bucket)
     group by moment_id, batch_day, lower_edge, upper_edge
 {% endmacro %}
 
@@ -34,11 +35,14 @@
     ){% endset %}
     with
         stored as (
-            select moment_id, {{ unlinked.convert_value_to_bucket("((lower_edge + upper_edge) / 2)") }} as bucket
+            select
+                moment_id,
+                {{ unlinked.convert_value_to_bucket("((lower_edge + upper_edge) / 2)") }} as bucket
             from
                 (
                     select 1 as direction, *
-                    from ({{ unlinked.select_bucket_rows(context.store, ["moment_id"]) }}) as running
+                    from
+                        ({{ unlinked.select_bucket_rows(context.store, ["moment_id"]) }}) as running
                     union all
                     select -1, *
                     from ({{ unlinked.select_bucket_rows(restated, ["moment_id"]) }}) as undone
@@ -56,7 +60,10 @@
         sum(unit_share) as weight,
         counts.bucket = 0
         or count(stored.bucket) > 0
-        or max(sum(unit_count)) over (partition by arm_index, metric_index, counts.bucket order by batch_day) >= {{ context.min_group_size }} as is_dense
+        or max(sum(unit_count)) over (
+            partition by arm_index, metric_index, counts.bucket order by batch_day
+        )
+        >= {{ context.min_group_size }} as is_dense
     from {{ counts }} as counts
     left join stored on {{ unlinked.match_columns("counts", "stored", ["moment_id", "bucket"]) }}
     where segmentation = 0
@@ -79,11 +86,15 @@
         sided as (
             select
                 *,
-                abs(bucket) > max_by(abs(bucket), case when is_dense then weight + abs(bucket) * 1e-12 end) over (
+                abs(bucket) > max_by(
+                    abs(bucket), case when is_dense then weight + abs(bucket) * 1e-12 end
+                ) over (partition by {{ day }}, sign(bucket)) as is_outer,
+                min(case when is_dense then abs(bucket) end) over (
                     partition by {{ day }}, sign(bucket)
-                ) as is_outer,
-                min(case when is_dense then abs(bucket) end) over (partition by {{ day }}, sign(bucket)) as first_dense,
-                max(case when is_dense then abs(bucket) end) over (partition by {{ day }}, sign(bucket)) as last_dense
+                ) as first_dense,
+                max(case when is_dense then abs(bucket) end) over (
+                    partition by {{ day }}, sign(bucket)
+                ) as last_dense
             from ({{ buckets }}) as buckets
         ),
 
@@ -93,7 +104,14 @@
                 (
                     select
                         *,
-                        floor((sum(weight) over (partition by {{ side }} order by abs(bucket)) - weight) / {{ size }} + 1e-7) as run_index
+                        floor(
+                            (
+                                sum(weight) over (partition by {{ side }} order by abs(bucket))
+                                - weight
+                            )
+                            / {{ size }}
+                            + 1e-7
+                        ) as run_index
                     from sided
                 ) as indexed
         ),
@@ -101,11 +119,19 @@
         marked as (
             select
                 *,
-                coalesce(lag(run_index) over (partition by {{ side }} order by abs(bucket)) < run_index, true)
-                and sum(weight) over (partition by {{ side }} order by abs(bucket) desc) {{ is_full }}
+                coalesce(
+                    lag(run_index) over (partition by {{ side }} order by abs(bucket)) < run_index,
+                    true
+                )
+                and sum(weight) over (
+                    partition by {{ side }} order by abs(bucket) desc
+                ) {{ is_full }}
                 and (
                     dense_rank() over (partition by {{ side }} order by run_index) % 2 = 1
-                    or run_weight {{ is_full }} and lag(run_weight) over (partition by {{ side }} order by abs(bucket)) {{ is_full }}
+                    or run_weight {{ is_full }}
+                    and lag(run_weight) over (
+                        partition by {{ side }} order by abs(bucket)
+                    ) {{ is_full }}
                 ) as starts_range
             from runs
         ),
@@ -113,10 +139,20 @@
         ranges as (
             select
                 *,
-                {{ unlinked.get_bucket_edge("min(abs(bucket)) over (partition by " ~ side ~ ", range_index)") }} as first_edge,
-                {{ unlinked.get_bucket_edge("max(abs(bucket)) over (partition by " ~ side ~ ", range_index) + 1") }} as last_edge,
+                {{ unlinked.get_bucket_edge("min(abs(bucket)) over (partition by " ~ side ~ ", range_index)") }}
+                as first_edge,
+                {{ unlinked.get_bucket_edge("max(abs(bucket)) over (partition by " ~ side ~ ", range_index) + 1") }}
+                as last_edge,
                 range_index = max(range_index) over (partition by {{ side }}) as is_last
-            from (select *, sum(cast(starts_range as int)) over (partition by {{ side }} order by abs(bucket)) as range_index from marked) as indexed
+            from
+                (
+                    select
+                        *,
+                        sum(cast(starts_range as int)) over (
+                            partition by {{ side }} order by abs(bucket)
+                        ) as range_index
+                    from marked
+                ) as indexed
         ),
 
         magnitudes as (
@@ -125,17 +161,43 @@
                 bucket,
                 is_dense,
                 case
-                    when is_dense then {{ unlinked.get_bucket_edge("abs(bucket)") }}
-                    when range_index = 0 and is_outer then power(2, floor(log2(least(first_edge, {{ unlinked.get_bucket_edge("last_dense") }}))))
-                    when range_index = 0 then 0
-                    when range_index = 1 and not coalesce(is_outer, false) then power(2, floor(log2(first_edge)))
+                    when is_dense
+                    then {{ unlinked.get_bucket_edge("abs(bucket)") }}
+                    when range_index = 0 and is_outer
+                    then
+                        power(
+                            2,
+                            floor(
+                                log2(
+                                    least(first_edge, {{ unlinked.get_bucket_edge("last_dense") }})
+                                )
+                            )
+                        )
+                    when range_index = 0
+                    then 0
+                    when range_index = 1 and not coalesce(is_outer, false)
+                    then power(2, floor(log2(first_edge)))
                     else first_edge
                 end as inner_edge,
                 case
-                    when is_dense then {{ unlinked.get_bucket_edge("abs(bucket) + 1") }}
-                    when range_index = 0 and not is_outer then power(2, ceil(log2(greatest(last_edge, {{ unlinked.get_bucket_edge("first_dense") }}))))
-                    when range_index = 0 then {{ unlinked.get_limits().value }}
-                    when is_last and coalesce(is_outer, true) then power(2, ceil(log2(last_edge)))
+                    when is_dense
+                    then {{ unlinked.get_bucket_edge("abs(bucket) + 1") }}
+                    when range_index = 0 and not is_outer
+                    then
+                        power(
+                            2,
+                            ceil(
+                                log2(
+                                    greatest(
+                                        last_edge, {{ unlinked.get_bucket_edge("first_dense") }}
+                                    )
+                                )
+                            )
+                        )
+                    when range_index = 0
+                    then {{ unlinked.get_limits().value }}
+                    when is_last and coalesce(is_outer, true)
+                    then power(2, ceil(log2(last_edge)))
                     else last_edge
                 end as outer_edge
             from ranges
@@ -145,7 +207,11 @@
         {{ day }},
         bucket,
         is_dense,
-        case when bucket > 0 then inner_edge when bucket < 0 then 0 - outer_edge else 0 end as lower_edge,
-        case when bucket > 0 then outer_edge when bucket < 0 then 0 - inner_edge else 0 end as upper_edge
+        case
+            when bucket > 0 then inner_edge when bucket < 0 then 0 - outer_edge else 0
+        end as lower_edge,
+        case
+            when bucket > 0 then outer_edge when bucket < 0 then 0 - inner_edge else 0
+        end as upper_edge
     from magnitudes
 {% endmacro %}

@@ -16,11 +16,17 @@
     {% for name in key %} {% do parts.append(unlinked.cast_text(name)) %} {% endfor %}
     select
         *,
-        sqrt(-2 * ln(({{ unlinked.parse_hex_digits("noise_digest", 1) }} + 1) / {{ 2 ** 60 }}e0))
-        * cos(2 * pi() * {{ unlinked.parse_hex_digits("noise_digest", 16) }} / {{ 2 ** 60 }}e0) as noise
+        sqrt(
+            -2 * ln(({{ unlinked.parse_hex_digits("noise_digest", 1) }} + 1) / {{ 2 ** 60 }}e0)
+        ) * cos(
+            2 * pi() * {{ unlinked.parse_hex_digits("noise_digest", 16) }} / {{ 2 ** 60 }}e0
+        ) as noise
     from
         (
-            select keyed.*, {{ unlinked.sha256("concat_ws(',', secret, " ~ parts | join(", ") ~ ")") }} as noise_digest
+            select
+                keyed.*,
+                {{ unlinked.sha256("concat_ws(',', secret, " ~ parts | join(", ") ~ ")") }}
+                as noise_digest
             from {{ rows }} as keyed
             cross join {{ secret }} as secrets
         ) as digests
@@ -54,7 +60,9 @@
                     ),
                     0
                 ) as batch_amount,
-                1 + coalesce({{ arms.later_contributors }} / nullif({{ arms.units }}, 0), 0) as batches_per_contributor,
+                1 + coalesce(
+                    {{ arms.later_contributors }} / nullif({{ arms.units }}, 0), 0
+                ) as batches_per_contributor,
                 dense_rank() over ({{ metric }} order by segment_name) as column_rank
             from ({{ moments }}) as moments
         ),
@@ -62,15 +70,23 @@
         shared as (
             select
                 *,
-                power(least(batch_amount * batches_per_contributor, unit_limit), 2) / 2 as half_squared_scale,
+                power(least(batch_amount * batches_per_contributor, unit_limit), 2)
+                / 2 as half_squared_scale,
                 case
-                    when segment_name = 'all' then metric_rho / 2
+                    when segment_name = 'all'
+                    then metric_rho / 2
                     else metric_rho / 2 / greatest(max(column_rank) over ({{ metric }}) - 1, 1)
                 end as moment_rho,
                 -- Clusters, and for a segment its total and any histogram.
-                case when segment_name = 'all' then 1 when quantile_level is null then 2 else 3 end as unweighted_kinds,
-                case when square_cells > 0 then power(least(batch_amount, 1e40), 2) else 0 end as square_factor,
-                case when subsets > 0 then {{ unlinked.get_weight_squares_bound() }} else 0 end as subset_factor
+                case
+                    when segment_name = 'all' then 1 when quantile_level is null then 2 else 3
+                end as unweighted_kinds,
+                case
+                    when square_cells > 0 then power(least(batch_amount, 1e40), 2) else 0
+                end as square_factor,
+                case
+                    when subsets > 0 then {{ unlinked.get_weight_squares_bound() }} else 0
+                end as subset_factor
             from measured
         ),
 
@@ -78,13 +94,21 @@
             select
                 *,
                 greatest(stored_noise_variance, required_variance) as noise_variance,
-                greatest(stored_square_noise_variance, required_variance * square_factor) as square_noise_variance,
-                greatest(stored_subset_noise_variance, required_variance * subset_factor) as subset_noise_variance
+                greatest(
+                    stored_square_noise_variance, required_variance * square_factor
+                ) as square_noise_variance,
+                greatest(
+                    stored_subset_noise_variance, required_variance * subset_factor
+                ) as subset_noise_variance
             from
                 (
                     select
                         *,
-                        half_squared_scale / moment_rho * (unweighted_kinds + sign(square_factor) + sign(subset_factor)) as required_variance
+                        half_squared_scale
+                        / moment_rho
+                        * (
+                            unweighted_kinds + sign(square_factor) + sign(subset_factor)
+                        ) as required_variance
                     from shared
                 ) as required
         )
@@ -115,11 +139,21 @@
     ){% endset %}
     select
         *,
-        case when segment_name = 'all' then total else total + noise * sqrt(noise_variance - stored_noise_variance) end as noisy_total
-    from ({{ unlinked.select_with_noise(steps.calibrated, ["moment_id"], steps.secret) }}) as moments
-    left join ({{ unlinked.select_cell_arrays(cells, ["moment_id"], arrays) }}) as cell_arrays using (moment_id)
+        case
+            when segment_name = 'all'
+            then total
+            else total + noise * sqrt(noise_variance - stored_noise_variance)
+        end as noisy_total
+    from
+        ({{ unlinked.select_with_noise(steps.calibrated, ["moment_id"], steps.secret) }}) as moments
     left join
-        ({{ unlinked.select_bucket_arrays("(" ~ unlinked.select_noisy_buckets(steps) ~ ")", ["moment_id"]) }}) as histograms using (moment_id)
+        ({{ unlinked.select_cell_arrays(cells, ["moment_id"], arrays) }}) as cell_arrays using (
+            moment_id
+        )
+    left join
+        (
+            {{ unlinked.select_bucket_arrays("(" ~ unlinked.select_noisy_buckets(steps) ~ ")", ["moment_id"]) }}
+        ) as histograms using (moment_id)
 {% endmacro %}
 
 {# A segment's histogram has every bucket of its arm's, with a noisy count and no sums of values. #}
@@ -146,6 +180,12 @@
         left join buckets as own on moments.moment_id = own.moment_id and {{ unlinked.match_columns("arm_buckets", "own", edges) }}
         where arm_buckets.events > 0
     ){% endset %}
-    select moment_id, lower_edge, upper_edge, events + noise * sqrt(added_variance) as events, total, squares
+    select
+        moment_id,
+        lower_edge,
+        upper_edge,
+        events + noise * sqrt(added_variance) as events,
+        total,
+        squares
     from ({{ unlinked.select_with_noise(buckets, ["moment_id"] + edges, steps.secret) }}) as buckets
 {% endmacro %}

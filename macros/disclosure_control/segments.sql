@@ -18,7 +18,9 @@
                 segment_value,
                 arm_index,
                 arrival_day,
-                sum(sum(unit_count)) over (partition by arm_index, segmentation, segment_value order by arrival_day) as unit_count
+                sum(sum(unit_count)) over (
+                    partition by arm_index, segmentation, segment_value order by arrival_day
+                ) as unit_count
             from {{ steps.value_counts }} as value_counts
             inner join {{ steps.arms }} as arms using (arm_index)
             where segment_value <> 'other'
@@ -31,7 +33,10 @@
                 segment_value,
                 min(arrival_day) as filled_on,
                 min(unit_count) as unit_count,
-                row_number() over (partition by {{ column }}, segment_value order by min(arrival_day), min(unit_count) desc) as fill_rank
+                row_number() over (
+                    partition by {{ column }}, segment_value
+                    order by min(arrival_day), min(unit_count) desc
+                ) as fill_rank
             from cumulative
             where unit_count >= {{ context.min_group_size }}
             group by {{ column }}, segment_value, arm_index
@@ -39,14 +44,19 @@
 
         -- Stored values come first, so that the limit counts them.
         candidates as (
-            select {{ column }}, segment_value, greatest(filled_on, first_new_day) as opens_on, unit_count
+            select
+                {{ column }},
+                segment_value,
+                greatest(filled_on, first_new_day) as opens_on,
+                unit_count
             from filled
             inner join {{ steps.experiments }} as experiments using (experiment_index)
             where fill_rank = least(arm_count, 2)
             union all
             select {{ column }}, segment_value, 0, 0
             from {{ steps.stored_populations }} as stored
-            inner join {{ steps.segmentations }} as segmentations using (experiment_index, segment_name)
+            inner join
+                {{ steps.segmentations }} as segmentations using (experiment_index, segment_name)
             where segment_value <> 'other' and segmentation > 0
         ),
 
@@ -55,7 +65,10 @@
                 {{ column }},
                 segment_value,
                 min(opens_on) as opens_on,
-                row_number() over (partition by {{ column }} order by min(opens_on), max(unit_count) desc, segment_value) as value_rank
+                row_number() over (
+                    partition by {{ column }}
+                    order by min(opens_on), max(unit_count) desc, segment_value
+                ) as value_rank
             from candidates
             group by {{ column }}, segment_value
         )

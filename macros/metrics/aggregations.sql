@@ -59,7 +59,8 @@
 {% macro get_unit_limit() -%}
     least(
         unit_total_cap,
-        case aggregation
+        case
+            aggregation
             {% for name, aggregation in unlinked.get_aggregations().items() if aggregation.unit_limit %}
                 when '{{ name }}' then {{ aggregation.unit_limit }}
             {% endfor %}

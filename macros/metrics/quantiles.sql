@@ -88,7 +88,8 @@
         counts as (
             select counts.*, arm_index, segmentation
             from {{ steps.bucket_counts }} as counts
-            inner join {{ steps.populations }} as populations on counts.population = populations.population
+            inner join
+                {{ steps.populations }} as populations on counts.population = populations.population
         ),
 
         cumulative as (
@@ -105,7 +106,10 @@
         quantiles as (
             select {{ key }}, min(bucket) as quantile_bucket, min(share) as share
             from cumulative
-            inner join (select distinct spec_index, quantile_level from {{ steps.batches }} as batches) as levels using (spec_index)
+            inner join
+                (
+                    select distinct spec_index, quantile_level from {{ steps.batches }} as batches
+                ) as levels using (spec_index)
             where share >= quantile_level - 1e-12
             group by {{ key }}
         )

@@ -46,7 +46,9 @@
 {% endmacro %}
 
 {% macro select_result_days(readout) %}
-    select distinct (experiment_id, as_of_date) as item, 0 as size from {{ readout }} where as_of_date is not null
+    select distinct (experiment_id, as_of_date) as item, 0 as size
+    from {{ readout }}
+    where as_of_date is not null
 {% endmacro %}
 
 {% macro select_published_surveys(estimates) %}

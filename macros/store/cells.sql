@@ -2,7 +2,9 @@
 {# An aggregate: a group's `value`s as an array, in the order of the expressions `order`. #}
 {% macro collect_array(value, order) %}
     {% set fields = {} %}
-    {% for expression in order %} {% do fields.update({"order_" ~ loop.index: expression}) %} {% endfor %}
+    {% for expression in order %}
+        {% do fields.update({"order_" ~ loop.index: expression}) %}
+    {% endfor %}
     {% set items = "array_sort(array_agg(" ~ unlinked.build_struct(dict(fields, item_value=value)) ~ "))" %}
     {{ return(unlinked.transform_array(items, "item", "item.item_value")) }}
 {% endmacro %}
@@ -79,7 +81,9 @@
     select
         {{ key | join(", ") }}
         {% for element, name in unlinked.get_bucket_arrays().items() %}
-            , {{ unlinked.collect_array("cast(" ~ element ~ " as double)", ["lower_edge", "upper_edge"]) }} as {{ name }}
+            ,
+            {{ unlinked.collect_array("cast(" ~ element ~ " as double)", ["lower_edge", "upper_edge"]) }}
+            as {{ name }}
         {% endfor %}
     from {{ buckets }} as buckets
     group by {{ key | join(", ") }}

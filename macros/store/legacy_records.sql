@@ -22,17 +22,28 @@
                 min(clusters) as day_clusters,
                 min(coalesce(subsets, 0)) as day_subsets,
                 sum(coalesce(contributors, events)) as contributors,
-                sum(case when period <> 'newcomer_pre' then coalesce(contributors, events) end) as later_contributors,
+                sum(
+                    case when period <> 'newcomer_pre' then coalesce(contributors, events) end
+                ) as later_contributors,
                 sum(coalesce(unit_squares, day_squares)) as unit_squares
-                {% for name in ["total", "events", "event_total", "event_deviations"] %}, sum({{ name }}) as {{ name }}{% endfor %}
+                {% for name in ["total", "events", "event_total", "event_deviations"] %}
+                    , sum({{ name }}) as {{ name }}
+                {% endfor %}
             from {{ legacy }} as moments
             where
-                kind = 'moments' and period <> 'window' and clusters > 0
-                and not (period = 'newcomer_pre' and exists (
-                    select 1 from withheld
-                    where {{ unlinked.match_columns("withheld", "moments", ["experiment_id", "phase", "segment_name", "batch_date"]) }}
-                        and coalesce(withheld.metric, moments.metric) = moments.metric
-                ))
+                kind = 'moments'
+                and period <> 'window'
+                and clusters > 0
+                and not (
+                    period = 'newcomer_pre'
+                    and exists (
+                        select 1
+                        from withheld
+                        where
+                            {{ unlinked.match_columns("withheld", "moments", ["experiment_id", "phase", "segment_name", "batch_date"]) }}
+                            and coalesce(withheld.metric, moments.metric) = moments.metric
+                    )
+                )
             group by all
         ),
 
@@ -44,43 +55,96 @@
                 enrolled.min_group_size,
                 enrolled.clusters as resolution,
                 enrolled.hash_version,
-                coalesce(enrolled.is_key_trusted, coalesce(declared.clusters, declared.subsets) is not null) as has_declared_sizes,
-                case when enrolled.hash_version > 1 or declared.subsets is not null then enrolled.subsets end as unit_subsets,
+                coalesce(
+                    enrolled.is_key_trusted,
+                    coalesce(declared.clusters, declared.subsets) is not null
+                ) as has_declared_sizes,
+                case
+                    when enrolled.hash_version > 1 or declared.subsets is not null
+                    then enrolled.subsets
+                end as unit_subsets,
                 ledger.metric,
                 ledger.quantile_level,
                 ledger.unit_limit,
                 periods.period,
                 case
-                    when ledger.entry_offset_micros is null then enrolled.units
-                    else sum(windows.newcomers) over (
-                        partition by ledger.metric, periods.period, enrolled.{{ population | join(", enrolled.") }} order by enrolled.batch_date
-                    )
+                    when ledger.entry_offset_micros is null
+                    then enrolled.units
+                    else
+                        sum(windows.newcomers) over (
+                            partition by
+                                ledger.metric,
+                                periods.period,
+                                enrolled.{{ population | join(", enrolled.") }}
+                            order by enrolled.batch_date
+                        )
                 end as units
             from {{ legacy }} as enrolled
-            inner join (select *, {{ unlinked.get_unit_limit() }} as unit_limit from {{ legacy }} where kind = 'ledger') as ledger
+            inner join
+                (
+                    select *, {{ unlinked.get_unit_limit() }} as unit_limit
+                    from {{ legacy }}
+                    where kind = 'ledger'
+                ) as ledger
                 on {{ unlinked.match_columns("enrolled", "ledger", ["experiment_id", "batch_date"]) }}
-            left join {{ legacy }} as windows
-                on windows.period = 'window' and windows.metric = ledger.metric and {{ unlinked.match_columns("enrolled", "windows", population + ["batch_date"]) }}
-            left join {{ context.experiments }} as declared on enrolled.experiment_id = declared.experiment_id
+            left join
+                {{ legacy }} as windows
+                on windows.period = 'window'
+                and windows.metric = ledger.metric
+                and {{ unlinked.match_columns("enrolled", "windows", population + ["batch_date"]) }}
+            left join
+                {{ context.experiments }} as declared
+                on enrolled.experiment_id = declared.experiment_id
             cross join (values ('outcome'), ('pre')) as periods(period)
-            where enrolled.kind = 'enrolment' and (periods.period = 'outcome' or enrolled.pre_period_days > 0 and ledger.quantile_level is null)
+            where
+                enrolled.kind = 'enrolment'
+                and (
+                    periods.period = 'outcome'
+                    or enrolled.pre_period_days > 0
+                    and ledger.quantile_level is null
+                )
         ),
 
         compared as (
             select
                 *,
                 {{ unlinked.compute_moment_id() }} as moment_id,
-                max(case when segment_name = 'all' then units end) over ({{ arm_day }}) as arm_units,
-                max(case when segment_name = 'all' then coalesce(events * events / nullif(1e0 * contributors * sign(quantile_level), 0), unit_squares) end)
-                over ({{ arm_day }}) as arm_squares,
-                count(case when {{ is_arm }} and units >= min_group_size then 1 end) over ({{ phase }}, batch_date) as large_arm_count,
+                max(case when segment_name = 'all' then units end) over (
+                    {{ arm_day }}
+                ) as arm_units,
+                max(
+                    case
+                        when segment_name = 'all'
+                        then
+                            coalesce(
+                                events
+                                * events
+                                / nullif(1e0 * contributors * sign(quantile_level), 0),
+                                unit_squares
+                            )
+                    end
+                ) over ({{ arm_day }}) as arm_squares,
+                count(case when {{ is_arm }} and units >= min_group_size then 1 end) over (
+                    {{ phase }}, batch_date
+                ) as large_arm_count,
                 max(resolution) {{ series }} as unit_clusters,
                 coalesce(
-                    min(case when period = 'outcome' and day_clusters >= {{ limits.default_clusters }} then day_clusters end) {{ series }},
-                    max(case when period = 'outcome' and day_clusters >= 8 then day_clusters end) {{ series }},
+                    min(
+                        case
+                            when
+                                period = 'outcome' and day_clusters >= {{ limits.default_clusters }}
+                            then day_clusters
+                        end
+                    ) {{ series }},
+                    max(
+                        case when period = 'outcome' and day_clusters >= 8 then day_clusters end
+                    ) {{ series }},
                     {{ limits.default_clusters }}
                 ) as common_clusters,
-                coalesce(min(case when period = 'outcome' then day_subsets end) {{ series }}, max(unit_subsets) {{ series }}) as common_subsets,
+                coalesce(
+                    min(case when period = 'outcome' then day_subsets end) {{ series }},
+                    max(unit_subsets) {{ series }}
+                ) as common_subsets,
                 bool_or(unit_subsets is not null and has_declared_sizes) {{ series }} as has_subsets
             from listed
             left join sums using ({{ key | join(", ") }}, batch_date)
@@ -89,11 +153,19 @@
 
     select
         *,
-        arm_units >= min_group_size and large_arm_count >= least(max(large_arm_count) over ({{ phase }}), 2) as is_stored,
+        arm_units >= min_group_size
+        and large_arm_count >= least(max(large_arm_count) over ({{ phase }}), 2) as is_stored,
         least(
-            common_clusters, unit_clusters, case when hash_version = 1 and not has_declared_sizes then {{ limits.default_clusters }} end
+            common_clusters,
+            unit_clusters,
+            case
+                when hash_version = 1 and not has_declared_sizes then {{ limits.default_clusters }}
+            end
         ) as clusters,
-        case when has_subsets and period = 'outcome' and quantile_level is null then nullif(common_subsets, 0) end as subsets
+        case
+            when has_subsets and period = 'outcome' and quantile_level is null
+            then nullif(common_subsets, 0)
+        end as subsets
     from compared
 {% endmacro %}
 
@@ -111,7 +183,8 @@
             from {{ legacy }}
             where kind = 'moments'
         ) as cells
-    inner join {{ moments }} as moments using ({{ unlinked.get_moment_key() | join(", ") }}, batch_date)
+    inner join
+        {{ moments }} as moments using ({{ unlinked.get_moment_key() | join(", ") }}, batch_date)
     where is_stored and day_clusters is not null
 {% endmacro %}
 
@@ -148,13 +221,26 @@
 {% macro select_legacy_buckets(legacy, moments) %}
     {% set distance = "abs(own.cell.lower + own.cell.upper - arm.cell.lower - arm.cell.upper)" %}
     with buckets as ({{ unlinked.select_legacy_cells(legacy, moments, "histogram") }})
-    select moment_id, batch_date, nearest.lower as lower_edge, nearest.upper as upper_edge, sum(events) as events, 0 as total, 0 as squares
+    select
+        moment_id,
+        batch_date,
+        nearest.lower as lower_edge,
+        nearest.upper as upper_edge,
+        sum(events) as events,
+        0 as total,
+        0 as squares
     from
         (
-            select own.moment_id, own.batch_date, max(own.cell.events) as events, min_by(arm.cell, {{ distance }}) as nearest
+            select
+                own.moment_id,
+                own.batch_date,
+                max(own.cell.events) as events,
+                min_by(arm.cell, {{ distance }}) as nearest
             from buckets as own
-            inner join buckets as arm
-                on {{ unlinked.match_columns("own", "arm", ["experiment_id", "metric", "variant", "phase", "batch_date"]) }} and arm.segment_name = 'all'
+            inner join
+                buckets as arm
+                on {{ unlinked.match_columns("own", "arm", ["experiment_id", "metric", "variant", "phase", "batch_date"]) }}
+                and arm.segment_name = 'all'
             group by own.moment_id, own.batch_date, own.cell.lower, own.cell.upper
         ) as matched
     group by moment_id, batch_date, nearest.lower, nearest.upper
@@ -178,8 +264,15 @@
     select *
     from {{ legacy }} as counts
     left join
-        ({{ unlinked.select_dense_arrays(cells, ["moment_id"], ["cluster_units", "deleted_cluster_units", "subset_units"]) }}) as cell_arrays using (moment_id)
-    left join (select moment_id, cell_value as unweighted_units from {{ cells }} as cells where array_name = 'unweighted_cells') as unweighted using (moment_id)
+        (
+            {{ unlinked.select_dense_arrays(cells, ["moment_id"], ["cluster_units", "deleted_cluster_units", "subset_units"]) }}
+        ) as cell_arrays using (moment_id)
+    left join
+        (
+            select moment_id, cell_value as unweighted_units
+            from {{ cells }} as cells
+            where array_name = 'unweighted_cells'
+        ) as unweighted using (moment_id)
 {% endmacro %}
 
 {% macro select_migrated_records(context, legacy, moments) %}
@@ -201,7 +294,8 @@
         "acknowledgement": (rows, "kind = 'acknowledgement'", {}),
     } %}
     {% for kind, (source, condition, values) in sources.items() %}
-        select {{ unlinked.select_records(kind, values, ["write_id"] + schemas[kind] | select("in", present) | list) }}
+        select
+            {{ unlinked.select_records(kind, values, ["write_id"] + schemas[kind] | select("in", present) | list) }}
         from {{ source }} as legacy
         where {{ condition }}
         union all
@@ -227,10 +321,14 @@
         ] + (unlinked.get_bucket_arrays().values() | list if has_histograms else [])) }}
     from {{ moments }} as moments
     left join
-        ({{ unlinked.select_dense_arrays("(" ~ unlinked.select_legacy_day_cells(rows, moments) ~ ")", day, unlinked.get_cell_arrays()) }}) as cell_arrays
-        using (moment_id, batch_date)
+        (
+            {{ unlinked.select_dense_arrays("(" ~ unlinked.select_legacy_day_cells(rows, moments) ~ ")", day, unlinked.get_cell_arrays()) }}
+        ) as cell_arrays using (moment_id, batch_date)
     {% if has_histograms %}
-        left join ({{ unlinked.select_bucket_arrays("(" ~ unlinked.select_legacy_buckets(rows, moments) ~ ")", day) }}) as histograms using (moment_id, batch_date)
+        left join
+            (
+                {{ unlinked.select_bucket_arrays("(" ~ unlinked.select_legacy_buckets(rows, moments) ~ ")", day) }}
+            ) as histograms using (moment_id, batch_date)
     {% endif %}
     where is_stored
 {% endmacro %}
@@ -238,12 +336,21 @@
 {# The ledger, with what format 3 adds to it. #}
 {% macro select_legacy_batches(context, legacy, moments) %}
     {% set names = unlinked.split_string("concat_ws('|', prior_funnel_steps, event_name)", "|") %}
-    select ledger.*, coalesce(declared_names, {{ names }}) as event_names, has_few_contributors, unstored_events, first_date, pre_days
+    select
+        ledger.*,
+        coalesce(declared_names, {{ names }}) as event_names,
+        has_few_contributors,
+        unstored_events,
+        first_date,
+        pre_days
     from {{ legacy }} as ledger
     left join
         (
             select experiment_id, metric, event_names as declared_names
-            from ({{ unlinked.select_event_name_lists("(" ~ unlinked.select_metric_event_names(context.metrics) ~ ")") }}) as lists
+            from
+                (
+                    {{ unlinked.select_event_name_lists("(" ~ unlinked.select_metric_event_names(context.metrics) ~ ")") }}
+                ) as lists
         ) as declared using (experiment_id, metric)
     left join
         (
@@ -253,8 +360,18 @@
                 batch_date,
                 {{ unlinked.has_few_contributors() }} as has_few_contributors,
                 sum(case when not is_stored then events end) as unstored_events
-            from (select experiment_id, metric, batch_date, is_stored, events, coalesce(contributors, 0) as contributors from {{ moments }}
-                where segment_name = 'all' and period = 'outcome') as arms
+            from
+                (
+                    select
+                        experiment_id,
+                        metric,
+                        batch_date,
+                        is_stored,
+                        events,
+                        coalesce(contributors, 0) as contributors
+                    from {{ moments }}
+                    where segment_name = 'all' and period = 'outcome'
+                ) as arms
             group by experiment_id, metric, batch_date
         ) as days using (experiment_id, metric, batch_date)
     left join

@@ -6,7 +6,9 @@
     {% set store = context.store %}
     {% set state = unlinked.validate_store_format(store) %}
     {% if not state.needs_migration %} {{ return(state.write_id) }} {% endif %}
-    {% if "definition" in state.columns %} {% do unlinked.validate_format_1_load_dates(context) %} {% endif %}
+    {% if "definition" in state.columns %}
+        {% do unlinked.validate_format_1_load_dates(context) %}
+    {% endif %}
 
     {% set legacy = unlinked.read_legacy_store(store, state.columns) %}
     {% set moments = unlinked.build_step(context, "legacy_moments", unlinked.select_legacy_moments(context, legacy.rows), part_index=0) %}

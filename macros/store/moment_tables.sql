@@ -17,10 +17,15 @@
 
 {% macro select_moment_rows(store, cell) %}
     {% set key = "experiment_id, metric, batch_date, period, variant, segment_name, segment_value, moment_id" %}
-    select {{ key }}, cast(cell_index as int) as {{ cell }}, cast(units as bigint) as units, total, noise_variance
+    select
+        {{ key }},
+        cast(cell_index as int) as {{ cell }},
+        cast(units as bigint) as units,
+        total,
+        noise_variance
     from ({{ unlinked.select_stored_cells(store, cell) }}) as cells
     {% if cell == "subset" %}
-        {% set cluster_count = unlinked.get_limits().default_clusters %}
+            {% set cluster_count = unlinked.get_limits().default_clusters %}
         -- Without weights per unit, a subset weights the clusters.
         union all
         select
@@ -31,13 +36,24 @@
             sum(weight * weight * noise_variance)
         from
             (
-                select {{ key }}, cell_index % {{ cluster_count }} as cluster, sum(units) as units, sum(total) as total, sum(noise_variance) as noise_variance
+                select
+                    {{ key }},
+                    cell_index % {{ cluster_count }} as cluster,
+                    sum(units) as units,
+                    sum(total) as total,
+                    sum(noise_variance) as noise_variance
                 from ({{ unlinked.select_stored_cells(store, "cluster") }}) as cells
                 where subsets is null and period <> 'pre'
                 group by all
             ) as merged
-        inner join (select experiment_id, max(weights) as weights from {{ store }} group by experiment_id) as experiments using (experiment_id)
-        inner join ({{ unlinked.select_cluster_weights() }}) as cluster_weights using (weights, cluster)
+        inner join
+            (
+                select experiment_id, max(weights) as weights
+                from {{ store }}
+                group by experiment_id
+            ) as experiments using (experiment_id)
+        inner join
+            ({{ unlinked.select_cluster_weights() }}) as cluster_weights using (weights, cluster)
         group by {{ key }}, subset
     {% endif %}
 {% endmacro %}
@@ -56,11 +72,33 @@
         from {{ store }}
         where kind in ('enrollment', 'window')
     ){% endset %}
-    select {{ key | join(", ") }}, batch_date, moment_id, subsets, cell_index, null as units, cell_value as total, {{ variance }} as noise_variance
-    from ({{ unlinked.select_cell_rows(store, key + ["batch_date", "moment_id", "subsets", variance], [cell ~ "_totals"]) }}) as totals
+    select
+        {{ key | join(", ") }},
+        batch_date,
+        moment_id,
+        subsets,
+        cell_index,
+        null as units,
+        cell_value as total,
+        {{ variance }} as noise_variance
+    from
+        (
+            {{ unlinked.select_cell_rows(store, key + ["batch_date", "moment_id", "subsets", variance], [cell ~ "_totals"]) }}
+        ) as totals
     union all
-    select {{ key | join(", ") }}, last_date, {{ unlinked.compute_moment_id() }}, max(subsets), cell_index, sum(cell_value), null, null
-    from ({{ unlinked.select_cell_rows(counts, key + ["last_date", "subsets"], [cell ~ "_units"]) }}) as counts
+    select
+        {{ key | join(", ") }},
+        last_date,
+        {{ unlinked.compute_moment_id() }},
+        max(subsets),
+        cell_index,
+        sum(cell_value),
+        null,
+        null
+    from
+        (
+            {{ unlinked.select_cell_rows(counts, key + ["last_date", "subsets"], [cell ~ "_units"]) }}
+        ) as counts
     group by {{ key | join(", ") }}, last_date, cell_index
 {% endmacro %}
 

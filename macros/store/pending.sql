@@ -7,8 +7,7 @@
 {% endmacro %}
 
 {% macro select_empty_pending() %}
-    select {{ unlinked.select_typed_columns(unlinked.get_pending_columns()) }}
-    where false
+    select {{ unlinked.select_typed_columns(unlinked.get_pending_columns()) }} where false
 {% endmacro %}
 
 {# Completes any write that a crash interrupted, and creates the pending table if it is missing. #}

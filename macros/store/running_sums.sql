@@ -39,7 +39,9 @@
         bases as (
             select
                 {{ key | join(", ") }}
-                {% for name in counters %}, coalesce(min(prior_{{ name }}), max({{ name }})) as base_{{ name }}{% endfor %}
+                {% for name in counters %}
+                    , coalesce(min(prior_{{ name }}), max({{ name }})) as base_{{ name }}
+                {% endfor %}
             from (select * from stored where events_attributed is not null) as latest
             left join undone using ({{ key | join(", ") }})
             group by {{ key | join(", ") }}
@@ -52,13 +54,18 @@
         ledger.write_id,
         ledger.event_names,
         periods.period,
-        case periods.period when 'pre' then ledger.pre_reads_from else ledger.outcome_reads_from end as reads_from
+        case
+            periods.period when 'pre' then ledger.pre_reads_from else ledger.outcome_reads_from
+        end as reads_from
         {% for name, aggregate in counters.items() %}
             {% for prefix, last_row in [("prior_", "1 preceding"), ("", "current row")] %}
                 {% set running = "coalesce(" ~ aggregate ~ "(ledger." ~ name ~ ") over (partition by ledger.experiment_id, ledger.metric, periods.period"
                     ~ " order by ledger.batch_date rows between unbounded preceding and " ~ last_row ~ "), 0)" %}
-                {% set base = "coalesce(base_" ~ name ~ ", 0)" %}
-                , cast({{ base ~ " + " ~ running if aggregate == "sum" else "greatest(" ~ base ~ ", " ~ running ~ ")" }} as bigint) as {{ prefix }}{{ name }}
+                {% set base = "coalesce(base_" ~ name ~ ", 0)" %},
+                cast(
+                    {{ base ~ " + " ~ running if aggregate == "sum" else "greatest(" ~ base ~ ", " ~ running ~ ")" }}
+                    as bigint
+                ) as {{ prefix }}{{ name }}
             {% endfor %}
         {% endfor %}
     from ledger
@@ -85,7 +92,9 @@
             select
                 moment_id,
                 sum(total) as undone_total
-                {% for name in sums %}, min_by(prior_{{ name }}, batch_date) as prior_{{ name }}{% endfor %}
+                {% for name in sums %}
+                    , min_by(prior_{{ name }}, batch_date) as prior_{{ name }}
+                {% endfor %}
             from {{ steps.undone }}
             group by moment_id
         ),
@@ -95,32 +104,49 @@
                 false as is_new,
                 stored.{{ others | join(", stored.") }}
                 {% for name in sums %}
-                    , coalesce(prior_{{ name }}, {{ "total - undone_total, " if name == "total" }}{{ name }}) as {{ name }}
+                    ,
+                    coalesce(
+                        prior_{{ name }},
+                        {{ "total - undone_total, " if name == "total" }}{{ name }}
+                    ) as {{ name }}
                 {% endfor %}
             from {{ steps.stored }} as stored
             left join undone on stored.moment_id = undone.moment_id
-            semi join {{ steps.budgets }} as budgets on {{ unlinked.match_columns("stored", "budgets", ["experiment_id", "metric"]) }}
+            semi join
+                {{ steps.budgets }} as budgets
+                on {{ unlinked.match_columns("stored", "budgets", ["experiment_id", "metric"]) }}
             where kind = 'moments'
             union all
             select true, {{ (others + sums | list) | join(", ") }}
             from {{ steps.records }} as records
-            semi join {{ steps.added }} as added on {{ unlinked.match_columns("records", "added", ["experiment_id", "metric", "period", "batch_date"]) }}
+            semi join
+                {{ steps.added }} as added
+                on {{ unlinked.match_columns("records", "added", ["experiment_id", "metric", "period", "batch_date"]) }}
             where kind = 'moments'
         ),
 
-        -- A day's squared deviations grow by the distance between its mean and that of the earlier days.
+        -- A day's squared deviations grow by the distance between its mean and that of the
+        -- earlier days.
         centered as (
             select
                 is_new,
                 {{ (others + sums | reject("eq", "event_deviations") | list) | join(", ") }},
                 event_deviations + coalesce(
-                    power(event_total / nullif(events, 0) - earlier_total / nullif(earlier_events, 0), 2)
-                    * events * earlier_events / nullif(events + earlier_events, 0),
+                    power(
+                        event_total / nullif(events, 0) - earlier_total / nullif(earlier_events, 0),
+                        2
+                    )
+                    * events
+                    * earlier_events
+                    / nullif(events + earlier_events, 0),
                     0
                 ) as event_deviations
             from
                 (
-                    select *, sum(event_total) {{ earlier }} as earlier_total, sum(1e0 * events) {{ earlier }} as earlier_events
+                    select
+                        *,
+                        sum(event_total) {{ earlier }} as earlier_total,
+                        sum(1e0 * events) {{ earlier }} as earlier_events
                     from days
                 ) as accumulated
         )
@@ -128,7 +154,11 @@
     select
         *
         {% for name, type in sums.items() %}
-            , case when segment_name = 'all' then cast(coalesce(sum({{ name }}) {{ earlier }}, 0) as {{ type }}) end as prior_{{ name }}
+            ,
+            case
+                when segment_name = 'all'
+                then cast(coalesce(sum({{ name }}) {{ earlier }}, 0) as {{ type }})
+            end as prior_{{ name }}
         {% endfor %}
     from centered
 {% endmacro %}
@@ -140,7 +170,9 @@
         moment_id,
         days.{{ key | join(", days.") }},
         max(max(batch_date)) over (partition by days.experiment_id, days.metric) as batch_date,
-        max_by(units, {{ unlinked.build_struct({"is_new": "is_new", "batch_date": "batch_date"}) }}) as units,
+        max_by(
+            units, {{ unlinked.build_struct({"is_new": "is_new", "batch_date": "batch_date"}) }}
+        ) as units,
         min(measured_from) as measured_from,
         max(budgets.metric_rho) as metric_rho,
         max(budgets.max_unit_experiments) as max_unit_experiments
@@ -154,7 +186,9 @@
             , cast(sum({{ name }}) as {{ type }}) as {{ name }}
         {% endfor %}
     from {{ steps.days }} as days
-    inner join {{ steps.budgets }} as budgets on {{ unlinked.match_columns("days", "budgets", ["experiment_id", "metric"]) }}
+    inner join
+        {{ steps.budgets }} as budgets
+        on {{ unlinked.match_columns("days", "budgets", ["experiment_id", "metric"]) }}
     group by moment_id, days.{{ key | join(", days.") }}
 {% endmacro %}
 
@@ -187,7 +221,9 @@
         lower_edge,
         upper_edge,
         not bool_and(is_new) as is_stored
-        {% for name in ["events", "total", "squares"] %}, sum(direction * {{ name }}) as {{ name }}{% endfor %}
+        {% for name in ["events", "total", "squares"] %}
+            , sum(direction * {{ name }}) as {{ name }}
+        {% endfor %}
     from
         (
             select 1 as direction, *
@@ -214,7 +250,11 @@
     from {{ steps.records }} as records
     left join
         (
-            select *, row_number() over (partition by experiment_id, metric order by batch_date desc) as batch_rank
+            select
+                *,
+                row_number() over (
+                    partition by experiment_id, metric order by batch_date desc
+                ) as batch_rank
             from {{ steps.added }}
             where period = 'outcome'
         ) as last_batches
@@ -224,7 +264,8 @@
     union all
     select {{ unlinked.select_records("ledger", same=ledger_columns) }}
     from {{ steps.stored }} as stored
-    semi join {{ steps.added }} as metrics on {{ unlinked.match_columns("stored", "metrics", key[:2]) }}
+    semi join
+        {{ steps.added }} as metrics on {{ unlinked.match_columns("stored", "metrics", key[:2]) }}
     anti join {{ steps.added }} as batches on {{ unlinked.match_columns("stored", "batches", key) }}
     where kind = 'ledger' and events_attributed is not null
     union all
@@ -242,9 +283,13 @@
     select {{ unlinked.select_typed_columns(columns, stamp, key + batch_columns) }}
     from {{ steps.added }}
     union all
-    select {{ unlinked.select_typed_columns(columns, stamp, columns | reject("in", batch_columns) | list) }}
+    select
+        {{ unlinked.select_typed_columns(columns, stamp, columns | reject("in", batch_columns) | list) }}
     from {{ steps.days }} as days
-    inner join (select write_id, {{ key | join(", ") }} from {{ steps.added }}) as added using ({{ key | join(", ") }})
+    inner join
+        (select write_id, {{ key | join(", ") }} from {{ steps.added }}) as added using (
+            {{ key | join(", ") }}
+        )
     where is_new
 {% endmacro %}
 

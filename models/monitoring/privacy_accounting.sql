@@ -31,18 +31,27 @@ with
 
     -- The cost can rise only on a day on which a period starts.
     days as (
-        select event_name, first_day as day from spans
+        select event_name, first_day as day
+        from spans
         union
-        select event_name, first_outcome_day from spans
+        select event_name, first_outcome_day
+        from spans
     ),
 
     -- An event is in one period of a metric.
     metrics as (
-        select event_name, day, experiment_id, max(rho) as rho, max(max_unit_experiments) as max_unit_experiments
+        select
+            event_name,
+            day,
+            experiment_id,
+            max(rho) as rho,
+            max(max_unit_experiments) as max_unit_experiments
         from spans
         inner join periods using (experiment_id, metric)
         inner join days using (event_name)
-        where day between case period when 'pre' then first_day else first_outcome_day end and last_day
+        where
+            day
+            between case period when 'pre' then first_day else first_outcome_day end and last_day
         group by event_name, day, experiment_id, metric
     ),
 
@@ -52,7 +61,9 @@ with
             day,
             sum(rho) as rho,
             row_number() over (partition by event_name, day order by sum(rho) desc) as cost_rank,
-            max(max(max_unit_experiments)) over (partition by event_name, day) as max_unit_experiments
+            max(max(max_unit_experiments)) over (
+                partition by event_name, day
+            ) as max_unit_experiments
         from metrics
         group by event_name, day, experiment_id
     ),

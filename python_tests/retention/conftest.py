@@ -1,5 +1,6 @@
 import pytest
 from retention.routine import create_project
+from support.project import NOISELESS_RHO
 
 
 @pytest.fixture(scope="session")

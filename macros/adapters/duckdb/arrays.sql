@@ -23,6 +23,8 @@
 
 {% macro duckdb__unnest_arrays(arrays, index_name) %}
     {% set items = ["unnest(range(len(" ~ arrays.values() | first ~ "))) as " ~ index_name] if index_name else [] %}
-    {% for name, array in arrays.items() %} {% do items.append("unnest(" ~ array ~ ") as " ~ name) %} {% endfor %}
+    {% for name, array in arrays.items() %}
+        {% do items.append("unnest(" ~ array ~ ") as " ~ name) %}
+    {% endfor %}
     {{ return(items | join(", ")) }}
 {% endmacro %}

@@ -20,7 +20,9 @@
 
 {% macro spark__build_array(items) %} {{ return("array(" ~ items ~ ")") }} {% endmacro %}
 
-{% macro spark__get_array_type(element_type) %} {{ return("array<" ~ element_type ~ ">") }} {% endmacro %}
+{% macro spark__get_array_type(element_type) %}
+    {{ return("array<" ~ element_type ~ ">") }}
+{% endmacro %}
 
 {% macro spark__unnest_arrays(arrays, index_name) %}
     {% set columns = dict({index_name: "sequence(0, size(" ~ arrays.values() | first ~ ") - 1)"} if index_name else {}, **arrays) %}

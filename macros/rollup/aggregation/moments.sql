@@ -7,7 +7,10 @@
             select
                 {{ key }},
                 max(max_events) as max_events,
-                sum(event_deviations + events * power(event_total / greatest(events, 1) - event_mean, 2)) as event_deviations,
+                sum(
+                    event_deviations
+                    + events * power(event_total / greatest(events, 1) - event_mean, 2)
+                ) as event_deviations,
                 bool_or(not coalesce(event_deviations < 1e300, true)) as has_unreadable_values,
                 sum(case when is_later then contributors end) as later_contributors
                 {% for name in sums %}, sum({{ name }}) as {{ name }}{% endfor %}
@@ -24,9 +27,18 @@
 
         {% if group.has_windows %}
             entries as (
-                select days.population, batches.metric_index, batches.batch_day, sum(entered) as units
-                from (select population, metric_index, batch_day, sum(entered) as entered from {{ steps.unit_cells }} group by all) as days
-                inner join {{ steps.batches }} as batches on days.metric_index = batches.metric_index and days.batch_day <= batches.batch_day
+                select
+                    days.population, batches.metric_index, batches.batch_day, sum(entered) as units
+                from
+                    (
+                        select population, metric_index, batch_day, sum(entered) as entered
+                        from {{ steps.unit_cells }}
+                        group by all
+                    ) as days
+                inner join
+                    {{ steps.batches }} as batches
+                    on days.metric_index = batches.metric_index
+                    and days.batch_day <= batches.batch_day
                 where entry_offset_micros is not null
                 group by days.population, batches.metric_index, batches.batch_day
             ),
@@ -46,9 +58,11 @@
                 populations.clusters as resolution,
                 populations.subsets as unit_subsets,
                 {{ unlinked.get_unit_limit() }} as unit_limit,
-                {{ "case when entry_offset_micros is null then days.units else entries.units end" if group.has_windows else "days.units" }} as units
+                {{ "case when entry_offset_micros is null then days.units else entries.units end" if group.has_windows else "days.units" }}
+                as units
             from {{ steps.population_days }} as days
-            inner join {{ steps.populations }} as populations on days.population = populations.population
+            inner join
+                {{ steps.populations }} as populations on days.population = populations.population
             inner join
                 {{ steps.batches }} as batches
                 on populations.experiment_index = batches.experiment_index
@@ -100,14 +114,17 @@
             cluster % {{ length }} as cell_index,
             cells.{{ value }} as cell_value
         from ({{ unlinked.select_period_cells(steps.cells) }}) as cells
-        inner join {{ steps.moments }} as moments on {{ unlinked.match_columns("cells", "moments", key + ["period"]) }}
+        inner join
+            {{ steps.moments }} as moments
+            on {{ unlinked.match_columns("cells", "moments", key + ["period"]) }}
         where is_stored and {{ length }} > 0 {{ "union all" if not loop.last }}
     {% endfor %}
     {% if steps.subset_totals %}
         union all
         select moment_id, moments.batch_day, 'subset_totals', subsets, subset, cells.total
         from {{ steps.subset_totals }} as cells
-        inner join {{ steps.moments }} as moments on {{ unlinked.match_columns("cells", "moments", key) }}
+        inner join
+            {{ steps.moments }} as moments on {{ unlinked.match_columns("cells", "moments", key) }}
         where is_stored and subset < subsets
     {% endif %}
 {% endmacro %}
@@ -132,9 +149,15 @@
             "moment_id", "units", "clusters", "square_cells", "subsets", "weights", "quantile_level", "unit_limit",
         ] + (unlinked.get_bucket_arrays().values() | list if steps.buckets else [])) }}
     from {{ steps.moments }} as moments
-    left join ({{ unlinked.select_dense_arrays("(" ~ unlinked.select_day_cells(steps) ~ ")", key, arrays) }}) as cell_arrays using (moment_id, batch_day)
+    left join
+        (
+            {{ unlinked.select_dense_arrays("(" ~ unlinked.select_day_cells(steps) ~ ")", key, arrays) }}
+        ) as cell_arrays using (moment_id, batch_day)
     {% if steps.buckets %}
-        left join ({{ unlinked.select_bucket_arrays(steps.buckets, key) }}) as histograms using (moment_id, batch_day)
+        left join
+            ({{ unlinked.select_bucket_arrays(steps.buckets, key) }}) as histograms using (
+                moment_id, batch_day
+            )
     {% endif %}
     where is_stored
 {% endmacro %}

@@ -40,7 +40,9 @@
         on {{ unlinked.match_columns("days", "lists", ["population", "batch_day"]) }}
         and metric_index = 0
     left join
-        ({{ unlinked.select_dense_arrays(deleted_cells, ["population"], ["deleted_cluster_units"]) }}) as departures
+        (
+            {{ unlinked.select_dense_arrays(deleted_cells, ["population"], ["deleted_cluster_units"]) }}
+        ) as departures
         on days.population = departures.population
     left join
         (

@@ -139,7 +139,8 @@
             on {{ unlinked.match_columns("hashed", "opened", arm + ["segment_value"]) }}
             and hashed.arrival_day >= opened.opens_on
             -- Earlier formats put each arm's first units in `other`, where they stay.
-            and {{ unlinked.get_queue_position("hashed.arrival_day", "queue_bits") }} > coalesce(opened.other_through, 0)
+            and {{ unlinked.get_queue_position("hashed.arrival_day", "queue_bits") }}
+            > coalesce(opened.other_through, 0)
     {% endif %}
 {% endmacro %}
 

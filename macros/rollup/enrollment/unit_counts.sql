@@ -136,8 +136,14 @@
             from {{ steps.populations }}
             where not has_cells
             union all
-            select population, cell_index, case array_name when 'cluster_units' then - cell_value else cell_value end
-            from ({{ unlinked.select_cell_rows(stored, ["population"], ["cluster_units", "deleted_cluster_units"]) }}) as cells
+            select
+                population,
+                cell_index,
+                case array_name when 'cluster_units' then - cell_value else cell_value end
+            from
+                (
+                    {{ unlinked.select_cell_rows(stored, ["population"], ["cluster_units", "deleted_cluster_units"]) }}
+                ) as cells
         ) as changes
     group by population, cluster
     having sum(change) <> 0
@@ -153,7 +159,9 @@
                 phase_start_micros,
                 stored_units,
                 coalesce(on_time, 0) as on_time,
-                case when day = first_new_day then coalesce(backdated_units, 0) else 0 end as backdated_units,
+                case
+                    when day = first_new_day then coalesce(backdated_units, 0) else 0
+                end as backdated_units,
                 case
                     when day = first_new_day then coalesce(deleted_units, 0) else 0
                 end as deleted_units
@@ -260,13 +268,23 @@
         closed,
         cluster_units,
         case when {{ is_weighted }} then subset_units end as subset_units,
-        case when subsets is not null then entered - case when {{ is_weighted }} then weighted else 0 end end as unweighted_units
+        case
+            when subsets is not null
+            then entered - case when {{ is_weighted }} then weighted else 0 end
+        end as unweighted_units
     from
         (
-            select {{ key | join(", ") }}, sum(entered) as entered, sum(weighted) as weighted, sum(closed) as closed
+            select
+                {{ key | join(", ") }},
+                sum(entered) as entered,
+                sum(weighted) as weighted,
+                sum(closed) as closed
             from {{ counts }} as counts
             group by {{ key | join(", ") }}
         ) as totals
     inner join {{ steps.populations }} as populations using (population)
-    left join ({{ unlinked.select_dense_arrays(cells, key, ["cluster_units", "subset_units"]) }}) as cell_arrays using ({{ key | join(", ") }})
+    left join
+        (
+            {{ unlinked.select_dense_arrays(cells, key, ["cluster_units", "subset_units"]) }}
+        ) as cell_arrays using ({{ key | join(", ") }})
 {% endmacro %}

@@ -16,7 +16,9 @@
                 min({{ batch_day }}) as first_day,
                 max({{ batch_day }}) as stored_through,
                 count(*) as stored_days,
-                max(case when events_attributed is not null then {{ batch_day }} end) as counted_through
+                max(
+                    case when events_attributed is not null then {{ batch_day }} end
+                ) as counted_through
                 {% for name in fields %}, max({{ name }}) as {{ name }}{% endfor %}
             from {{ context.store }}
             where kind = 'ledger'
@@ -36,7 +38,9 @@
                     select
                         event_name,
                         max(case when lost_write_id is not null then loaded_day end) as loaded_day,
-                        min(case when events_read > 0 and not is_deleted then loaded_day end) as first_live_day
+                        min(
+                            case when events_read > 0 and not is_deleted then loaded_day end
+                        ) as first_live_day
                     from {{ steps.partitions }}
                     group by event_name
                 ) as losses
@@ -73,7 +77,9 @@
                 end as definition_changes,
                 stored_through,
                 coalesce(stored_days, 0) as stored_days,
-                coalesce(stored_days <> counted_through - stored.first_day + 1, stored_days > 0, false) as has_lost_batches,
+                coalesce(
+                    stored_days <> counted_through - stored.first_day + 1, stored_days > 0, false
+                ) as has_lost_batches,
                 available_from,
                 first_live_day,
                 retention_days,
@@ -338,7 +344,9 @@
         ) as lookback_start_day,
         {% set outcome_start = "least(day, greatest(earliest_day, day - history_days + 1), arrivals.assigned_day + lead_days)" %}
         {% for name, start in [("outcome", outcome_start), ("pre", outcome_start ~ " - experiments.pre_period_days")] %}
-            cast(least(day, greatest({{ start }}, coalesce(first_live_day, day))) as int) as {{ name }}_start_day{{ "," if not loop.last }}
+            cast(
+                least(day, greatest({{ start }}, coalesce(first_live_day, day))) as int
+            ) as {{ name }}_start_day{{ "," if not loop.last }}
         {% endfor %}
     from days
     inner join

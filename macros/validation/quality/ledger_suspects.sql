@@ -170,11 +170,23 @@
     from
         (
             select
-                kind, experiment_id, metric, variant, segment_name, period, batch_date, units, newcomers, conflicted_units, max_unit_events
+                kind,
+                experiment_id,
+                metric,
+                variant,
+                segment_name,
+                period,
+                batch_date,
+                units,
+                newcomers,
+                conflicted_units,
+                max_unit_events
                 {% for name in ["events", "contributors", "events_attributed"] %}
                     , {{ name }} / nullif(count(events_read) {{ metric }}, 0) as {{ name }}
                 {% endfor %}
-                {% for name in ["events_read", "events_without_unit"] %}, avg({{ name }}) {{ metric }} as {{ name }}{% endfor %}
+                {% for name in ["events_read", "events_without_unit"] %}
+                    , avg({{ name }}) {{ metric }} as {{ name }}
+                {% endfor %}
             from {{ store }}
         ) as averaged
     where kind <> 'ledger' or events_attributed is not null
