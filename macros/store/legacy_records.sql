@@ -14,6 +14,7 @@
             where not keeps_covariates and newcomers > 0
         ),
 
+        -- Where contributors were not counted, each event is taken for one.
         sums as (
             select
                 {{ key | reject("eq", "period") | join(", ") }},
@@ -22,9 +23,6 @@
                 min(clusters) as day_clusters,
                 min(coalesce(subsets, 0)) as day_subsets,
                 sum(coalesce(contributors, events)) as contributors,
-                sum(
-                    case when period <> 'newcomer_pre' then coalesce(contributors, events) end
-                ) as later_contributors,
                 sum(coalesce(unit_squares, day_squares)) as unit_squares
                 {% for name in ["total", "events", "event_total", "event_deviations"] %}
                     , sum({{ name }}) as {{ name }}
@@ -52,6 +50,7 @@
                 enrolled.{{ population | join(", enrolled.") }},
                 enrolled.batch_date,
                 enrolled.weights,
+                enrolled.pre_period_days,
                 enrolled.min_group_size,
                 enrolled.clusters as resolution,
                 enrolled.hash_version,
@@ -308,9 +307,9 @@
             ~ " then sqrt(arm_squares * units / arm_units * coalesce(quantile_level * (1 - quantile_level), 1)) else 0 end",
     } %}
     {% for name, value in {
-        "events": "events", "contributors": "least(contributors, units * sign(contributors))", "later_contributors": "least(later_contributors, units * sign(coalesce(later_contributors, 0)))",
+        "events": "events", "contributors": "contributors", "later_contributors": "contributors",
         "absolute_total": "sqrt(contributors * arm_squares)", "unit_squares": "arm_squares", "batch_squares": "total * total",
-        "batch_count": "sign(arm_squares)", "event_total": "event_total", "event_deviations": "event_deviations",
+        "batch_count": "sign(arm_squares) * case period when 'pre' then pre_period_days + 1 else 1 end", "event_total": "event_total", "event_deviations": "event_deviations",
     }.items() %}
         {% do values.update({name: "case when segment_name = 'all' then coalesce(" ~ value ~ ", 0) end"}) %}
     {% endfor %}

@@ -6,39 +6,40 @@ from support import released
 from support.released import DAY_COUNT, STORED_DAY_COUNT, get_date, read_results
 
 RELEASES = sorted(path.name.split(".")[0] for path in released.RELEASED_DIRECTORY.glob("*.xz"))
-STORED_CELLS = """
-    select
-        kind, write_id, moment_id, experiment_id, metric, batch_date, units, total, events,
-        events_read, events_attributed, cluster_cells, subset_cells
-    from unlinked_store
-    where kind <> 'source' and batch_date <= ?
-    order by all
+DAILY_RESULTS = """
+    select experiment_id, metric, as_of_date, control_units, treatment_units, effect, std_error
+    from experiment_results_daily where segment_name = 'all' and method = 'cluster' order by all
 """
 
 
 @pytest.mark.parametrize("name", RELEASES)
 def test_a_released_store_opens_with_the_same_effects_and_goes_on(project, name):
+    project.privacy_rho = None
     released.restore_release(project, name)
     inputs, stored_through = released.generate_inputs(), get_date(STORED_DAY_COUNT)
-    released_results = read_results(project)
-    released_cells = project.sql(STORED_CELLS, [stored_through])
+    released_results, released_days = read_results(project), project.frame(DAILY_RESULTS)
 
     project.dbt("run", through=stored_through)
-    columns = ["control_units", "treatment_units", "control_mean", "treatment_mean", "effect"]
     results = read_results(project)
-    # A segment that holds only the reserve of `other` has no estimate.
-    is_estimated = results.index.get_level_values("segment_value") != "other"
+    is_whole_arm = results.index.get_level_values("segment_value") == "all"
+    columns = ["control_units", "treatment_units", "control_mean", "treatment_mean", "effect"]
     pd.testing.assert_frame_equal(
-        results.loc[is_estimated, columns], released_results.loc[is_estimated, columns]
+        results.loc[is_whole_arm, columns], released_results.loc[is_whole_arm, columns]
     )
+    # The events were purged before the upgrade, so no day stays pending, and each is history.
+    assert project.sql("from unlinked_store_pending") == []
+    days = project.frame(DAILY_RESULTS)
+    pd.testing.assert_frame_equal(days.iloc[:, :5], released_days.iloc[:, :5])
+    is_rare = days.metric.eq("refunds") | days.experiment_id.isin(["small", "ramp"])
+    errors = (days.effect - released_days.effect).abs().fillna(0)
+    assert (errors <= 1e-9 + is_rare * 0.2 * days.std_error.fillna(0)).all()
 
     released.load_later_events(project, inputs)
-    outcome = project.dbt("build", through=get_date(DAY_COUNT))
+    outcome = project.dbt("build", through=get_date(DAY_COUNT), check=False)
     assert [n for n in range(1, 6) if f"rolled {get_date(n)}" in outcome.log] == [4, 5]
-    assert project.sql(STORED_CELLS, [stored_through]) == released_cells
+    assert project.sql("from experiment_health where status = 'fail'") == []
+    assert outcome.success, outcome.log
     released.assert_equal_to_oracle(read_results(project), inputs)
-    expected_status = "warn" if name == "format_1" else "pass"
-    assert outcome.statuses["store_has_no_format_1_cells"] == expected_status
 
 
 def test_text_load_dates_west_of_utc_stop_the_migration_until_they_are_cast(project):

@@ -18,9 +18,11 @@ def run_rollup(project, through, *flags, **options):
 
 
 def read_moments(project, where="true"):
+    """The cells, which are comparable between builds only under NOISELESS_RHO."""
     return {
         cell: project.frame(
-            f"select * exclude (noise_variance) from {cell}_moments where {where} order by {KEY_COLUMNS}, {cell}"
+            f"select * exclude (noise_variance) from {cell}_moments"
+            f" where {where} order by {KEY_COLUMNS}, {cell}"
         )
         for cell in ("cluster", "subset")
     }

@@ -130,7 +130,7 @@ def check_arm_size(experiment: StoredExperiment) -> Finding:
     for arm in experiment.arms:
         counts = experiment.get_unit_counts(arm.key)
         stored_count = max((moment.cluster_count for moment in arm.moments.values()), default=0)
-        cluster_count = min(stored_count, np.count_nonzero(counts.cluster_units[-1]))
+        cluster_count = min(stored_count, int(np.count_nonzero(counts.cluster_units[-1])))
         if counts.units[-1] > sizes.get(arm.key.variant, (0, 0))[0]:
             sizes[arm.key.variant] = counts.units[-1], float(cluster_count)
     if not sizes:
@@ -139,7 +139,7 @@ def check_arm_size(experiment: StoredExperiment) -> Finding:
     if small := [variant for variant, (units, _) in sizes.items() if units < 2 * min_group_size]:
         message = (
             f"Under {2 * min_group_size} units so far: {format_list(small)}. An arm's events are "
-            f"stored once it has {min_group_size} units, and its intervals are wide while it is small."
+            f"stored once it has {min_group_size} units, and a small arm has wide intervals."
         )
         return Finding(name, "warn" if experiment.is_measured.any() else "pass", fewest, message)
     listed = format_list(

@@ -1,12 +1,14 @@
 """Whether the arms were alike before the experiment: a t-test on each metric's pre-period."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from unlinked.experiments.arrays import Floats
 from unlinked.experiments.domain.definitions import PopulationKey
 from unlinked.experiments.domain.status import Caveat, Severity, StatusCode
 from unlinked.experiments.estimators.cluster import estimate_from_clusters, model_variance
-from unlinked.experiments.estimators.contrast import contrast_arms
+from unlinked.experiments.estimators.contrast import ArmEstimate, contrast_arms
 from unlinked.experiments.estimators.inference import compute_p_values
 from unlinked.experiments.estimators.linearization import Linearization
 from unlinked.experiments.health.findings import FALSE_ALARM_RATE, Finding, Impact, format_list
@@ -15,6 +17,8 @@ from unlinked.experiments.readers.experiment import StoredExperiment
 from unlinked.experiments.readers.populations import PopulationReader
 
 COVARIATE_BALANCE = StatusCode("covariate_balance", Severity.ERROR, "covariate_balance failed")
+
+_MAX_LATER_SHARE = 0.1
 
 
 def check_covariate_balance(experiment: StoredExperiment) -> Finding:
@@ -59,15 +63,14 @@ def _test_balance(experiment: StoredExperiment, name: str, variant: str) -> Floa
     # Phases are averaged with the weights n_C * n_T / (n_C + n_T).
     effects, variances, degrees_terms = np.zeros((3, len(days)))
     for phase in experiment.list_shared_phases(variant):
-        estimates = []
-        for key in (PopulationKey(arm, phase) for arm in (experiment.control, variant)):
-            arm = PopulationReader(
-                experiment, key, metric, [name], days, period="pre"
-            ).read_population()
-            means = arm.totals[:, 0] / arm.unit_counts
-            linearization = Linearization(means, np.ones_like(arm.totals))
-            model = model_variance(arm, linearization, np.zeros(len(days), bool))
-            estimates.append(estimate_from_clusters(arm, linearization, model))
+        estimates = [
+            _estimate_pre_period(
+                PopulationReader(
+                    experiment, PopulationKey(arm, phase), metric, [name], days, period="pre"
+                )
+            )
+            for arm in (experiment.control, variant)
+        ]
         # With skewed values the smaller arm usually lacks the large ones, whatever the allocation.
         contrast = contrast_arms(estimates[0], estimates[1], np.zeros(len(days), bool))
         weights = 1 / (1 / estimates[0].unit_counts + 1 / estimates[1].unit_counts)
@@ -78,6 +81,20 @@ def _test_balance(experiment: StoredExperiment, name: str, variant: str) -> Floa
     degrees_of_freedom = np.nan_to_num(variances**2 / degrees_terms, nan=1)
     p_values = compute_p_values(effects / np.sqrt(variances), degrees_of_freedom)
     return np.asarray(p_values[np.minimum(days.searchsorted(experiment.days), len(days) - 1)])
+
+
+def _estimate_pre_period(reader: PopulationReader) -> ArmEstimate:
+    arm = reader.read_population()
+    linearization = Linearization(arm.totals[:, 0] / arm.unit_counts, np.ones_like(arm.totals))
+    model = model_variance(arm, linearization, np.zeros(len(arm.unit_counts), bool))
+    (moment,) = reader.list_moments(reader.parts, "pre")
+    # Unless units bring their whole pre-period at once, the variance rests on the noisy cells
+    # alone. Taking their noise out is safe for an interval, and not this far into the tail.
+    if moment and moment.get_value("later_contributors") > _MAX_LATER_SHARE * moment.get_value(
+        "contributors"
+    ):
+        model = replace(model, cell_noise=np.zeros_like(model.cell_noise))
+    return estimate_from_clusters(arm, linearization, model)
 
 
 def _explain_missing_test(experiment: StoredExperiment) -> str:

@@ -18,7 +18,7 @@ _SUMS = (
 )
 _VALUES = (
     *("event_total", "event_deviations", "clusters", "subsets", "square_cells"),
-    *("noise_variance", "subset_noise_variance"),
+    *("noise_variance", "subset_noise_variance", "later_contributors"),
 )
 _BUCKET_SUMS = ("bucket_events", "bucket_totals", "bucket_squares")
 _ARRAYS = ("cluster_totals", "cluster_squares", "subset_totals", "bucket_lowers", "bucket_uppers")
@@ -100,7 +100,7 @@ def read_moments(
         query = f"select moment_id, {', '.join([others, *numbers, *arrays])} from {source}"
         fetched = session.execute(query, parameters).fetchnumpy()
         return {
-            name: unmask_arrays(column) if name in arrays else np.asarray(column)  # type: ignore[arg-type]
+            name: unmask_arrays(column) if name in arrays else np.asarray(column)
             for name, column in fetched.items()
         }
 

@@ -27,7 +27,7 @@ TOO_FEW_QUANTILE_EVENTS = StatusCode(
 )
 COARSE_QUANTILE = StatusCode(
     "coarse_quantile",
-    Severity.WARNING,
+    Severity.INFO,
     "few events lie near the quantile, so it may be off by over 1%, which its interval allows for",
 )
 FEW_RATIO_CONTRIBUTORS = StatusCode(
