@@ -1,261 +1,383 @@
-"""A numpy model of the stored cells, which feeds the real estimators without running dbt.
+"""A numpy model of the store and its readers, which feeds the real estimators without dbt.
 
-It follows the default rules of docs/storage.md: each batch's cluster count, the rounding of its
-cells, and the choice between merging and pooling batches. It runs a test in a few milliseconds.
+It follows macros/disclosure_control for an experiment that is run every day. Arrays lead with an
+axis of independent tests, so that one call adds noise to many.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
+from functools import cache
 
 import numpy as np
-from scipy import special
 
+from benchmarks.calibration.populations import Contributions, LinkedArm
 from unlinked.experiments.domain.definitions import (
     WHOLE_EXPERIMENT,
     ExperimentDefinition,
     MetricDefinition,
-    PopulationKey,
     Segment,
 )
 from unlinked.experiments.domain.series import (
     ClusterSeries,
     ComparisonSeries,
+    CovariateSeries,
     PhaseSeries,
-    PooledSeries,
     PopulationSeries,
     SubsetSeries,
 )
-from unlinked.experiments.estimators.covariates import get_covariate_limit
+from unlinked.experiments.estimators.cluster import merge_clusters
+from unlinked.experiments.tables.stacking import concatenate_fields
 
 STARTS_ON = date(2026, 3, 2)
-MIN_GROUP_SIZE = 10
-_RESOLUTION = 64
-_CLUSTER_COUNTS = 2 ** np.arange(1, 7)
-_CRITICAL_VALUES = special.stdtrit(_CLUSTER_COUNTS - 1, 0.975)
-_SUBSET_WEIGHTS = np.random.default_rng(0).poisson(1, (16, 256)).astype(float)
-
-
-@dataclass(frozen=True)
-class LinkedArm:
-    """One population's unit-level rows. A unit has at most one event a day."""
-
-    enrollment_days: np.ndarray
-    """(units,), from 0."""
-    event_units: np.ndarray
-    event_days: np.ndarray
-    event_values: np.ndarray
-    """(parts, events)"""
-    pre_period_totals: np.ndarray | None = None
-    """(parts, units)"""
-
-    def merge(self, other: LinkedArm) -> LinkedArm:
-        """Both populations as one, without a pre-period."""
-        return LinkedArm(
-            np.concatenate([self.enrollment_days, other.enrollment_days]),
-            np.concatenate([self.event_units, other.event_units + len(self.enrollment_days)]),
-            np.concatenate([self.event_days, other.event_days]),
-            np.hstack([self.event_values, other.event_values]),
-        )
-
-    def compute_unit_totals(self) -> np.ndarray:
-        """(parts, units)"""
-        unit_count = len(self.enrollment_days)
-        return np.array([np.bincount(self.event_units, v, unit_count) for v in self.event_values])
+DEFAULT_RHO = 2
+_MIN_GROUP_SIZE = 10
+_DEFAULT_CLUSTERS = 16
+_MAX_DEFAULT_CLUSTERS = 64
+_CLUSTER_SUBSETS = 256
+_EXACT_HISTORY_CONTRIBUTORS = 30
+_MAX_WEIGHTED_UNITS = 50_000
 
 
 def define_experiment(experiment_id: object, **fields: object) -> ExperimentDefinition:
     return ExperimentDefinition(str(experiment_id), "control", STARTS_ON, **fields)
 
 
-def simulate_comparison(
+@dataclass(frozen=True)
+class Layout:
+    """What is stored, and which rows are read."""
+
+    day_count: int
+    metric: MetricDefinition
+    is_daily: bool = False
+    """Whether every day is read, or only the last."""
+    declared_size: int | None = None
+    """Of both clusters and subsets."""
+    weights: str = "poisson"
+    segment: Segment = WHOLE_EXPERIMENT
+    """A value of the only segment column holds each arm's `is_in_segment` units."""
+    has_equal_allocations: tuple[bool, ...] = (True,)
+    """By phase."""
+
+    @property
+    def days(self) -> np.ndarray:
+        return np.arange(0 if self.is_daily else self.day_count - 1, self.day_count)
+
+    @property
+    def resolution(self) -> int:
+        return self.declared_size or _MAX_DEFAULT_CLUSTERS
+
+    @property
+    def is_segment(self) -> bool:
+        return self.segment != WHOLE_EXPERIMENT
+
+
+@dataclass(frozen=True)
+class PeriodSums:
+    """The whole arm's exact sums by batch, and the running cells of the population that is read."""
+
+    totals: np.ndarray
+    """(tests, batches, parts), as are the next three."""
+    absolute_totals: np.ndarray
+    unit_squares: np.ndarray
+    contributors: np.ndarray
+    cells: np.ndarray
+    """(tests, days, parts, clusters)"""
+    square_cells: np.ndarray | None
+    subset_cells: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class ArmSums:
+    arm_unit_counts: np.ndarray
+    """(tests, batches)"""
+    is_stored: np.ndarray
+    cluster_units: np.ndarray
+    """(tests, days, clusters), as is the next."""
+    unit_days: np.ndarray
+    subset_units: np.ndarray | None
+    outcome: PeriodSums
+    pre_period: PeriodSums | None
+
+
+@dataclass(frozen=True)
+class NoiseVariances:
+    """(tests, days, parts): of one cell of each kind."""
+
+    clusters: np.ndarray
+    squares: np.ndarray
+    subsets: np.ndarray
+
+
+type ExperimentSums = list[ArmSums]
+"""The control and the treatment of each phase in turn."""
+
+
+def sum_experiment(
+    rng: np.random.Generator, phases: Sequence[Sequence[LinkedArm]], layout: Layout
+) -> ExperimentSums:
+    """One test's sums before noise."""
+    sums = []
+    for pair in phases:
+        counts = [np.bincount(arm.enrollment_days, None, layout.day_count).cumsum() for arm in pair]
+        is_stored = np.minimum(*counts) >= _MIN_GROUP_SIZE
+        sums += [_sum_arm(rng, *arm, is_stored, layout) for arm in zip(pair, counts, strict=True)]
+    return sums
+
+
+def _sum_arm(
     rng: np.random.Generator,
+    arm: LinkedArm,
+    unit_counts: np.ndarray,
+    is_stored: np.ndarray,
+    layout: Layout,
+) -> ArmSums:
+    unit_count, days = len(arm.enrollment_days), layout.days
+    # Units are exchangeable, so clusters can be drawn afresh, as a new key would draw them.
+    clusters = rng.integers(0, layout.resolution, unit_count)
+    is_member = arm.is_in_segment if layout.is_segment else np.ones(unit_count, bool)
+    weights = None
+    if layout.declared_size:
+        weights = _draw_weights(layout.weights, _MAX_WEIGHTED_UNITS, layout.declared_size)
+        weights = weights[rng.integers(len(weights) - unit_count) :][:unit_count]
+
+    def sum_cells(units: np.ndarray, batches: np.ndarray, values: np.ndarray) -> np.ndarray:
+        indices = np.maximum(batches - days[0], 0) * layout.resolution + clusters[units]
+        cells = np.bincount(indices, values, len(days) * layout.resolution)
+        return cells.reshape(1, len(days), -1).cumsum(axis=1, dtype=float)
+
+    def sum_period(rows: Contributions, has_subsets: bool) -> PeriodSums:
+        values = rows.values * is_stored[rows.days]
+        batch_sums = (
+            np.array([np.bincount(rows.days, part, layout.day_count) for part in summands], float)
+            for summands in (values, np.abs(values), values**2, values != 0)
+        )
+        is_included = is_stored[rows.days] & is_member[rows.units]
+        values, square_cells, subset_cells = values * is_included, None, None
+        if layout.declared_size and not layout.is_segment:
+            square_cells = sum_cells(rows.units, rows.days, rows.day_squares * is_included)
+        if has_subsets:
+            subset_cells = (values * (rows.days <= days[:, None, None]) @ weights[rows.units])[None]
+        return PeriodSums(
+            *(sums.T[None] for sums in batch_sums),
+            np.stack([sum_cells(rows.units, rows.days, part) for part in values], axis=2),
+            square_cells,
+            subset_cells,
+        )
+
+    indices = arm.enrollment_days * layout.resolution + clusters
+    entries = np.bincount(indices, is_member, layout.day_count * layout.resolution)
+    cluster_units = entries.reshape(layout.day_count, -1).cumsum(axis=0)
+    subset_units = None
+    if weights is not None:
+        subset_units = (is_member * (arm.enrollment_days <= days[:, None]) @ weights)[None]
+    return ArmSums(
+        unit_counts[None].astype(float),
+        is_stored[None],
+        cluster_units[None, days],
+        (cluster_units * is_stored[:, None]).cumsum(axis=0)[None, days],
+        subset_units,
+        sum_period(arm.outcome, has_subsets=weights is not None),
+        arm.pre_period and sum_period(arm.pre_period, has_subsets=False),
+    )
+
+
+@cache
+def _draw_weights(kind: str, row_count: int, subset_count: int) -> np.ndarray:
+    rng, shape = np.random.default_rng(0), (row_count, subset_count)
+    return (rng.poisson(1, shape) if kind == "poisson" else rng.integers(0, 2, shape)).astype(float)
+
+
+def calibrate_noise(
+    arms: ExperimentSums, period: str, layout: Layout, metric_rho: float
+) -> NoiseVariances:
+    """As `select_calibrated_moments` does on each day."""
+    contributors, squares, absolute_totals = (
+        sum(getattr(getattr(arm, period), name) for arm in arms).cumsum(axis=1)
+        for name in ("contributors", "unit_squares", "absolute_totals")
+    )
+    divisors = np.maximum(contributors, 1)
+    amounts = scales = np.minimum(np.sqrt(squares / divisors), 1.7 * absolute_totals / divisors)
+    if period == "outcome":
+        unit_counts = sum(arm.arm_unit_counts * arm.is_stored for arm in arms)
+        scales = amounts * (1 + contributors / np.maximum(unit_counts, 1)[:, :, None])
+    if layout.metric.is_binary:
+        scales = np.minimum(scales, 1)
+
+    size = layout.declared_size or 0
+    has_subsets, has_squares = size > 0 and period == "outcome", size > 0 and not layout.is_segment
+    required = scales**2 / metric_rho * (1 + layout.is_segment + has_subsets + has_squares)
+    bound = 2 * size + 6 * np.sqrt(11 * size) + 49 if layout.weights == "poisson" else size
+    return NoiseVariances(
+        *(
+            np.maximum.accumulate(required * factor, axis=1)[:, layout.days]
+            for factor in (1, has_squares * amounts**2, has_subsets * bound)
+        )
+    )
+
+
+def choose_cluster_counts(arms: ExperimentSums, layout: Layout, metric_rho: float) -> np.ndarray:
+    """(tests, phases), as `select_moment_sizes` does."""
+    first_days = np.array([arm.is_stored.argmax(axis=1) for arm in arms[::2]]).T
+    if layout.declared_size or layout.is_segment:
+        return np.full(first_days.shape, layout.declared_size or _DEFAULT_CLUSTERS)
+    contributors = np.array([arm.outcome.contributors.min(axis=2) for arm in arms])
+    fewest = np.minimum(contributors[::2], contributors[1::2]).swapaxes(0, 1)
+    affordable = np.take_along_axis(fewest, first_days[:, :, None], 2)[:, :, 0] * metric_rho / 10
+    counts = np.clip(affordable, _DEFAULT_CLUSTERS, _MAX_DEFAULT_CLUSTERS)
+    return 2 ** (np.log2(counts) + 1e-9).astype(int)
+
+
+def stack_tests(tests: Sequence[ExperimentSums]) -> ExperimentSums:
+    return [concatenate_fields(arms, axis=0) for arms in zip(*tests, strict=True)]
+
+
+def read_comparisons(
+    rng: np.random.Generator,
+    tests: Sequence[ExperimentSums],
+    layout: Layout,
     experiment: ExperimentDefinition,
-    metric: MetricDefinition,
-    phases: Sequence[tuple[LinkedArm, LinkedArm]],
-    day_count: int,
-    has_equal_allocations: Sequence[bool] = (True,),
-    is_daily: bool = False,
-    variant: str = "treatment",
-    segment: Segment = WHOLE_EXPERIMENT,
-) -> Iterator[ComparisonSeries]:
-    """The series that the readers would build from `phases`: for every day, or for the last."""
-    days = np.arange(day_count) if is_daily else np.array([day_count - 1])
-    stores = [_store_pair(rng, pair, day_count) for pair in phases]
-    counts = np.array([store.choose_cluster_counts(days) for pair in stores for store in pair])
-    changes = np.flatnonzero(np.diff(counts, axis=1).any(axis=0)) + 1
+    metric_rho: float = DEFAULT_RHO,
+) -> Iterator[tuple[np.ndarray, ComparisonSeries]]:
+    """A series for each cluster count, after the index in `tests` of each of its rows."""
+    cluster_counts = choose_cluster_counts(stack_tests(tests), layout, metric_rho)
     first_date = np.datetime64(STARTS_ON)
-    for start, stop in pairwise([0, *changes, len(days)]):
-        run, run_counts = days[start:stop], counts[:, start].reshape(-1, 2)
-        covariate_count = 0
-        if phases[0][0].pre_period_totals is not None:
-            part_count = len(phases[0][0].event_values)
-            limit = get_covariate_limit(int(run_counts.min()), part_count)
-            covariate_count = min(part_count, limit)
-        yield ComparisonSeries(
+    for counts in np.unique(cluster_counts, axis=0):
+        indices = np.flatnonzero((cluster_counts == counts).all(axis=1))
+        arms = stack_tests([tests[index] for index in indices])
+        populations = [
+            _NoisyReader(rng, arms, layout, metric_rho, int(count)).read_population(arm)
+            for arm, count in zip(arms, counts.repeat(2), strict=True)
+        ]
+        measured_days = [arm.is_stored.cumsum(axis=1, dtype=float) for arm in arms[::2]]
+        fewest = np.min([arm.outcome.contributors.min(axis=2) for arm in arms], axis=0)
+        is_sparse = fewest < _EXACT_HISTORY_CONTRIBUTORS
+        is_sparse[:, :-1] |= is_sparse[:, 1:]
+        covariate_count = arms[0].pre_period.totals.shape[2] if arms[0].pre_period else 0
+        series = ComparisonSeries(
             experiment=experiment,
-            metric=metric,
-            variant=variant,
-            segment=segment,
-            as_of_dates=first_date + run.astype("timedelta64[D]"),
-            latest_as_of_date=first_date + np.timedelta64(day_count - 1, "D"),
+            metric=layout.metric,
+            variant="treatment",
+            segment=layout.segment,
+            as_of_dates=first_date + np.tile(layout.days, len(indices)).astype("timedelta64[D]"),
+            latest_as_of_date=first_date + np.timedelta64(layout.day_count - 1, "D"),
             measured_from=first_date,
             phases=tuple(
-                PhaseSeries(
-                    pair[0].read(run, pair_counts[0], covariate_count),
-                    pair[1].read(run, pair_counts[1], covariate_count),
-                    is_equal,
-                    measured_day_counts=pair[0].is_stored.cumsum()[run].astype(float),
-                )
-                for pair, pair_counts, is_equal in zip(
-                    stores, run_counts, has_equal_allocations, strict=True
+                map(
+                    PhaseSeries,
+                    populations[::2],
+                    populations[1::2],
+                    layout.has_equal_allocations,
+                    [day_counts[:, layout.days].ravel() for day_counts in measured_days],
+                    strict=True,
                 )
             ),
-            covariate_names=(metric.name, str(metric.denominator))[:covariate_count],
+            has_few_contributors=is_sparse[:, layout.days].ravel(),
+            covariate_names=("numerator", "denominator")[:covariate_count],
             own_covariate_count=covariate_count,
         )
+        yield indices.repeat(len(layout.days)), series
 
 
-def _store_pair(
-    rng: np.random.Generator, pair: tuple[LinkedArm, LinkedArm], day_count: int
-) -> list[_StoredArm]:
-    newcomers = np.array([np.bincount(arm.enrollment_days, minlength=day_count) for arm in pair])
-    is_stored = newcomers.cumsum(axis=1).min(axis=0) >= MIN_GROUP_SIZE
-    has_covariates = newcomers.min(axis=0) >= 5 * MIN_GROUP_SIZE
-    return [_StoredArm(rng, arm, is_stored, has_covariates) for arm in pair]
+@dataclass(frozen=True)
+class _NoisyReader:
+    """Adds the noise, and then reads as `PopulationReader` does. Rows are tests by days."""
 
+    rng: np.random.Generator
+    arms: ExperimentSums
+    layout: Layout
+    metric_rho: float
+    cluster_count: int
 
-class _StoredArm:
-    """Arrays are by batch, and cells are at the finest resolution or at the batch's own."""
-
-    def __init__(
-        self,
-        rng: np.random.Generator,
-        arm: LinkedArm,
-        is_stored: np.ndarray,
-        has_covariates: np.ndarray,
-    ) -> None:
-        self._rng, self.is_stored = rng, is_stored
-        unit_count, day_count = len(arm.enrollment_days), len(is_stored)
-        # Units are exchangeable, so clusters can be drawn afresh, as a new key would draw them.
-        clusters = rng.integers(0, _RESOLUTION, unit_count, np.uint8)
-        cells = arm.enrollment_days * _RESOLUTION + clusters
-        self.newcomers = np.bincount(cells, None, day_count * _RESOLUTION).reshape(day_count, -1)
-        self.unit_counts = self.newcomers.sum(axis=1).cumsum().astype(float)
-        self.cluster_counts = _get_cluster_counts(self.unit_counts, MIN_GROUP_SIZE)
-
-        values, days = arm.event_values * is_stored[arm.event_days], arm.event_days
-        self.totals, self.squares, self.contributors = (
-            np.array([np.bincount(days, part, day_count) for part in summands], float).T
-            for summands in (values, values**2, values != 0)
-        )
-        self.cells = self._round_cells(
-            [*values, values[0] ** 2], days, clusters[arm.event_units], self.cluster_counts
-        )
-        self.covariate_cells = None
-        if arm.pre_period_totals is not None:
-            counts = _get_cluster_counts(self.newcomers.sum(axis=1), 5 * MIN_GROUP_SIZE)
-            totals = arm.pre_period_totals * has_covariates[arm.enrollment_days]
-            cells = self._round_cells(
-                [*totals, totals[0] ** 2], arm.enrollment_days, clusters, counts
-            )
-            self.covariate_counts = counts
-            self.covariate_unit_counts = self.newcomers.sum(axis=1) * has_covariates
-            # A coarse cell is spread over its clusters in proportion to their new units.
-            parents = np.arange(_RESOLUTION) % counts[:, None]
-            rows = np.arange(day_count)[:, None]
-            sizes = np.zeros(self.newcomers.shape)
-            np.add.at(sizes, (rows, parents), self.newcomers)
-            shares = self.newcomers / np.maximum(sizes[rows, parents], 1)
-            self.covariate_cells = np.take_along_axis(cells, parents[:, None], 2) * shares[:, None]
-
-    def _round_cells(
-        self, series: list[np.ndarray], days: np.ndarray, clusters: np.ndarray, counts: np.ndarray
-    ) -> np.ndarray:
-        """(batches, series, clusters)"""
-        day_count = len(counts)
-        cells = days * _RESOLUTION + (clusters & (counts[days] - 1))
-        rounded = np.empty((day_count, len(series), _RESOLUTION))
-        for index, values in enumerate(series):
-            sums = np.bincount(cells, values, day_count * _RESOLUTION).reshape(day_count, -1)
-            contributors = np.maximum(np.bincount(days, values != 0, day_count), 1)
-            mean_squares = np.bincount(days, values**2, day_count) / contributors
-            bases = 2 ** np.round(np.log2(np.where(mean_squares > 0, mean_squares, 1)) / 2)[:, None]
-            rounded[:, index] = bases * np.floor(sums / bases + self._rng.random(sums.shape))
-        return rounded
-
-    def _compute_batch_variances(self, days: np.ndarray) -> np.ndarray:
-        """(days, batches, parts): each batch's variance of the mean, as of each day."""
-        sizes = np.maximum(self.unit_counts[days], 2)[:, None, None]
-        variances = np.maximum(self.squares - self.totals**2 / sizes, 0) / (sizes * (sizes - 1))
-        return variances * (np.arange(len(self.totals)) <= days[:, None])[:, :, None]
-
-    def choose_cluster_counts(self, days: np.ndarray) -> np.ndarray:
-        """(days,): the count that gives the narrowest interval, or 1 if no batch has clusters."""
-        variances = self._compute_batch_variances(days)[:, :, 0]
-        is_merged = self.cluster_counts[:, None] >= _CLUSTER_COUNTS
-        widths = _CRITICAL_VALUES * (np.sqrt(variances @ is_merged) + variances**0.5 @ ~is_merged)
-        widths[~is_merged[days]] = np.inf
-        best = _CLUSTER_COUNTS[::-1][widths[:, ::-1].argmin(axis=1)]
-        return np.minimum(best, self.cluster_counts[days])
-
-    def read(self, days: np.ndarray, cluster_count: int, covariate_count: int) -> PopulationSeries:
-        is_pooled = self.cluster_counts < max(cluster_count, 2)
-        variances = self._compute_batch_variances(days)[:, is_pooled]
-        pooled = PooledSeries(
-            np.sqrt(variances).sum(axis=1),
-            variances.sum(axis=1),
-            (is_pooled & self.is_stored).cumsum()[days].astype(float),
-        )
-        population = PopulationSeries(
-            key=PopulationKey("", 0),
-            unit_counts=self.unit_counts[days],
-            totals=self.totals.cumsum(axis=0)[days],
-            contributor_counts=self.contributors.cumsum(axis=0)[days],
-            pooled=pooled,
-        )
-        if cluster_count == 1:
-            return population
-
-        def accumulate(cells: np.ndarray, count: int = cluster_count) -> np.ndarray:
-            merged = cells.reshape(*cells.shape[:-1], -1, count).sum(axis=-2, dtype=float)
-            return merged.cumsum(axis=0)[days]
-
-        included = self.cells * ~is_pooled[:, None, None]
-        errors = (self.cells[:, :-1].sum(axis=2) - self.totals) * ~is_pooled[:, None]
-        sums = accumulate(included)
+    def read_population(self, arm: ArmSums) -> PopulationSeries:
+        sums, noise = arm.outcome, self._calibrate("outcome")
+        sizes = self._merge(arm.cluster_units)
+        units, arm_units = sizes.sum(axis=1, keepdims=True), self._count_arm_units(arm)
+        deviations = self._accumulate(sums.unit_squares)
+        deviations -= self._accumulate(sums.totals**2) / arm_units
+        independent = np.maximum(deviations, 0) / (arm_units - 1) / units
+        bounds = independent * np.maximum(self._accumulate(sums.contributors > 0), 1)
         clusters = ClusterSeries(
-            unit_counts=accumulate(self.newcomers),
-            totals=sums[:, :-1],
-            day_squares=sums[:, -1],
-            unit_days=accumulate(self.newcomers.cumsum(axis=0)),
-            rounding_variances=(errors**2).cumsum(axis=0)[days],
+            sizes,
+            self._read_cells(sums, noise) * (sizes > 0)[:, None],
+            _flatten(noise.clusters),
+            self._read_squares(sums, noise),
         )
-        if covariate_count:
-            covariates, sizes = accumulate(self.covariate_cells), self.covariate_unit_counts
-            resolutions = (np.minimum(self.covariate_counts, cluster_count) - 1) / (
-                cluster_count - 1
+        if sums.subset_cells is None:
+            weights = _draw_weights(self.layout.weights, _DEFAULT_CLUSTERS, _CLUSTER_SUBSETS)
+            subsets = SubsetSeries(
+                merge_clusters(sizes, _DEFAULT_CLUSTERS) @ weights,
+                merge_clusters(clusters.totals, _DEFAULT_CLUSTERS) @ weights,
+                resampled_cluster_count=_DEFAULT_CLUSTERS,
             )
-            clusters = replace(
-                clusters,
-                covariate_totals=covariates[:, :covariate_count],
-                covariate_day_squares=covariates[:, -1],
-                covariate_resolutions=(
-                    (resolutions * sizes).cumsum() / np.maximum(sizes.cumsum(), 1)
-                )[days],
+        else:
+            subsets = SubsetSeries(
+                _flatten(arm.subset_units),
+                self._add_noise(sums.subset_cells, noise.subsets),
+                noise_variances=_flatten(noise.subsets),
+                unweighted_unit_counts=np.zeros(len(sizes)),
             )
-        resampled_count = min(int(cluster_count), len(_SUBSET_WEIGHTS))
-        weights = _SUBSET_WEIGHTS[:resampled_count]
-        subsets = SubsetSeries(
-            accumulate(self.newcomers, resampled_count) @ weights,
-            accumulate(included[:, :-1], resampled_count) @ weights,
-            resampled_count,
-            pooled,
+        return PopulationSeries(
+            unit_counts=units[:, 0],
+            totals=self._read_totals(sums, noise),
+            total_noise_variances=clusters.noise_variances * self.layout.is_segment,
+            contributor_counts=self._accumulate(sums.contributors) * units / arm_units,
+            independent_variances=independent,
+            variance_bounds=bounds * np.nan if self.layout.is_segment else bounds,
+            pooled_std_errors=np.zeros_like(bounds),
+            clusters=clusters,
+            covariates=self._read_covariates(arm, sizes),
+            subsets=subsets,
         )
-        return replace(population, clusters=clusters, subsets=subsets)
+
+    def _read_covariates(self, arm: ArmSums, sizes: np.ndarray) -> CovariateSeries:
+        unit_days, no_noise = self._merge(arm.unit_days)[:, None], np.zeros((len(sizes), 1))
+        if (sums := arm.pre_period) is None:
+            return CovariateSeries(unit_days, no_noise, no_noise, no_noise[:, 0])
+        noise, units = self._calibrate("pre_period"), sizes.sum(axis=1, keepdims=True)
+        cells = self._read_cells(sums, noise) * (sizes > 0)[:, None]
+        errors = self._read_totals(sums, noise) - cells.sum(axis=2)
+        cells += errors[:, :, None] * (sizes / units)[:, None]
+        variances = np.hstack([_flatten(noise.clusters), no_noise])
+        counts = self._accumulate(sums.totals) ** 2 / self._accumulate(sums.unit_squares)
+        return CovariateSeries(
+            totals=np.concatenate([cells, unit_days], axis=1),
+            noise_variances=variances,
+            total_noise_variances=variances * self.layout.is_segment,
+            effective_counts=np.nan_to_num(counts * units / self._count_arm_units(arm))[:, 0],
+            squares=self._read_squares(sums, noise),
+        )
+
+    def _calibrate(self, period: str) -> NoiseVariances:
+        return calibrate_noise(self.arms, period, self.layout, self.metric_rho)
+
+    def _count_arm_units(self, arm: ArmSums) -> np.ndarray:
+        return arm.arm_unit_counts[:, self.layout.days].reshape(-1, 1)
+
+    def _accumulate(self, batch_sums: np.ndarray) -> np.ndarray:
+        return _flatten(batch_sums.cumsum(axis=1, dtype=float)[:, self.layout.days])
+
+    def _merge(self, cells: np.ndarray) -> np.ndarray:
+        return _flatten(merge_clusters(cells, self.cluster_count))
+
+    def _add_noise(self, cells: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """Each day adds the variance that the noise lacks."""
+        deviations = np.sqrt(np.diff(variances, axis=1, prepend=0))[..., None]
+        return _flatten(cells + (deviations * self.rng.normal(size=cells.shape)).cumsum(axis=1))
+
+    def _read_cells(self, sums: PeriodSums, noise: NoiseVariances) -> np.ndarray:
+        return self._add_noise(merge_clusters(sums.cells, self.cluster_count), noise.clusters)
+
+    def _read_totals(self, sums: PeriodSums, noise: NoiseVariances) -> np.ndarray:
+        totals = sums.cells.sum(axis=3, keepdims=True)
+        return self._add_noise(totals, noise.clusters * self.layout.is_segment)[:, :, 0]
+
+    def _read_squares(self, sums: PeriodSums, noise: NoiseVariances) -> np.ndarray | None:
+        if sums.square_cells is None:
+            return None
+        return self._add_noise(sums.square_cells, noise.squares[:, :, 0])
 
 
-def _get_cluster_counts(unit_counts: np.ndarray, min_size: int) -> np.ndarray:
-    limits = np.minimum(unit_counts / min_size, np.clip(unit_counts / 4000, 16, _RESOLUTION))
-    return 2 ** np.log2(np.maximum(limits, 1)).astype(int)
+def _flatten(values: np.ndarray) -> np.ndarray:
+    """(tests, days, ...) to (rows, ...)"""
+    return values.reshape(-1, *values.shape[2:])

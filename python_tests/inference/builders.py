@@ -1,6 +1,4 @@
-"""Builds the estimators' input from unit totals, without rounding or pooling."""
-
-from dataclasses import replace
+"""Builds the estimators' input from unit totals, without noise."""
 
 import numpy as np
 import pandas as pd
@@ -9,11 +7,11 @@ from benchmarks.calibration.simulated_store import STARTS_ON, define_experiment
 from unlinked.experiments.domain.definitions import (
     WHOLE_EXPERIMENT,
     MetricDefinition,
-    PopulationKey,
 )
 from unlinked.experiments.domain.series import (
     ClusterSeries,
     ComparisonSeries,
+    CovariateSeries,
     PhaseSeries,
     PopulationSeries,
 )
@@ -27,43 +25,50 @@ def sum_by_cluster(values, clusters):
     return np.array([[np.bincount(clusters, row) for row in np.atleast_2d(values)]], float)
 
 
-def build_population(values, clusters=None, covariates=None, covariate_squares=None, **fields):
+def build_population(values, clusters=None, covariates=(), covariate_squares=None, **fields):
     """`values` is (units,) or (parts, units). By default, each unit is a cluster."""
     values = np.atleast_2d(values).astype(float)
-    unit_count = values.shape[1]
+    part_count, unit_count = values.shape
     clusters = np.arange(unit_count) if clusters is None else clusters
-    cells = ClusterSeries(
-        unit_counts=sum_by_cluster(np.ones(unit_count), clusters)[:, 0],
-        totals=sum_by_cluster(values, clusters),
-        day_squares=sum_by_cluster(values[0] ** 2, clusters)[:, 0],
-        covariate_totals=None if covariates is None else sum_by_cluster(covariates, clusters),
+    zeros, enrolled_days = np.zeros((1, part_count)), np.ones(unit_count)
+    totals = sum_by_cluster(
+        np.vstack([*np.reshape(covariates, (-1, unit_count)), enrolled_days]), clusters
     )
-    if covariate_squares is not None:
-        cells = replace(
-            cells, covariate_day_squares=sum_by_cluster(covariate_squares, clusters)[:, 0]
-        )
-    return PopulationSeries(
-        key=PopulationKey("", 0),
-        unit_counts=np.array([float(unit_count)]),
-        totals=values.sum(axis=1)[None],
-        contributor_counts=(values != 0).sum(axis=1)[None].astype(float),
-        clusters=cells,
-        **fields,
+    no_noise = np.zeros(totals.shape[:2])
+    squares = (
+        None if covariate_squares is None else sum_by_cluster(covariate_squares, clusters)[:, 0]
     )
+    defaults = {
+        "unit_counts": np.array([float(unit_count)]),
+        "totals": values.sum(axis=1)[None],
+        "total_noise_variances": zeros,
+        "contributor_counts": (values != 0).sum(axis=1)[None].astype(float),
+        "independent_variances": zeros,
+        "variance_bounds": zeros * np.nan,
+        "pooled_std_errors": zeros,
+        "clusters": ClusterSeries(
+            unit_counts=totals[:, -1],
+            totals=sum_by_cluster(values, clusters),
+            noise_variances=zeros,
+            squares=sum_by_cluster(values[0] ** 2, clusters)[:, 0],
+        ),
+        "covariates": None
+        if "quantiles" in fields
+        else CovariateSeries(totals, no_noise, no_noise, np.array([float(unit_count)]), squares),
+    }
+    return PopulationSeries(**defaults | fields)
 
 
 def build_comparison(*pairs, experiment=None, metric=None, is_equal=True, day=0, **fields):
     """One day's series. Each of `pairs` is a phase's control and treatment."""
-    clusters = pairs[0][0].clusters if pairs else None
-    has_covariates = clusters is not None and clusters.covariate_totals is not None
-    names = tuple(
-        f"x{n}" for n in range(clusters.covariate_totals.shape[1] if has_covariates else 0)
-    )
+    covariates = pairs[0][0].covariates if pairs else None
+    names = tuple(f"x{n}" for n in range(covariates.totals.shape[1] - 1 if covariates else 0))
     as_of_date = FIRST_DATE + np.timedelta64(day, "D")
     defaults = {
         "variant": "treatment",
         "segment": WHOLE_EXPERIMENT,
         "latest_as_of_date": as_of_date,
+        "has_few_contributors": np.array([False]),
         "covariate_names": names,
         "own_covariate_count": min(len(names), 1),
     }

@@ -1,21 +1,28 @@
 """Inputs on which a plain t-test misleads, with the stored cells simulated in numpy."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import pytest
 from inference.builders import build_comparison, build_frame, build_population, estimate
 
-from benchmarks.calibration.populations import generate_converters
-from benchmarks.calibration.simulated_parts import (
+from benchmarks.calibration.populations import generate_converters, generate_pair
+from benchmarks.calibration.simulated_store import (
+    STARTS_ON,
+    Layout,
+    define_experiment,
+    read_comparisons,
+    sum_experiment,
+)
+from benchmarks.calibration.simulation import (
     CONVERSION,
-    ENDS_ON,
-    generate_pair,
+    DAY_COUNT,
+    REVENUE,
     get_rate,
     simulate_converters,
     simulate_split_change,
 )
-from benchmarks.calibration.simulated_store import define_experiment, simulate_comparison
 from unlinked.experiments.domain.definitions import MetricDefinition, Segment
 
 
@@ -48,7 +55,9 @@ def test_a_treatment_without_events_has_no_certain_lift():
 
 @pytest.mark.parametrize(("rate", "log_sd"), [(0.001, None), (0.02, 2)])
 def test_rare_and_heavy_tailed_outcomes_hold_their_level_at_90_10(rng, rate, log_sd):
-    rows = simulate_converters(rng, 600, 50_000, 0.1, rate, log_sd, ends_on=ENDS_ON)
+    rows = simulate_converters(
+        rng, 600, 50_000, 0.1, rate, log_sd, ends_on=STARTS_ON + timedelta(DAY_COUNT - 1)
+    )
     for _, method_rows in rows.groupby("method"):
         assert get_rate(method_rows[method_rows.is_latest], "is_significant") <= 0.05
         assert get_rate(method_rows, "is_sequential") <= 0.05
@@ -128,7 +137,7 @@ def test_a_declared_ramp_holds_its_level_and_is_ok(rng):
     assert primary.status_severity.isin(["ok", "info"]).all()
 
 
-def test_a_segment_that_holds_only_its_reserve_has_no_estimate(rng):
+def test_a_segment_under_twice_the_minimum_group_size_has_no_estimate(rng):
     pair = [build_population(rng.gamma(2, 2, 10), np.arange(10) % 2) for _ in range(2)]
     row = estimate(pair, segment=Segment("country", "other"))
     assert np.isnan([row.effect, row.lift]).all()
@@ -145,19 +154,14 @@ def test_power_at_the_detectable_lift_is_80_percent_for_a_rare_conversion(rng):
 
 def test_the_segment_test_holds_its_level(rng):
     def generate_arm(days, _):
-        return generate_converters(rng, days, 1, 0.2, 1)
+        arm = generate_converters(rng, days, 1, 0.2, 1)
+        return replace(arm, is_in_segment=np.ones(len(days), bool))
 
-    series = [
-        item
-        for test in range(600)
-        for size in (400, 1_000, 4_000)
-        for item in simulate_comparison(
-            rng,
-            define_experiment(test),
-            MetricDefinition("revenue"),
-            [generate_pair(rng, size, 0.5, generate_arm, (0, 0))],
-            1,
-            segment=Segment("size", str(size)),
-        )
-    ]
+    def generate_series(test, size):
+        layout = Layout(1, REVENUE, segment=Segment("size", str(size)))
+        sums = sum_experiment(rng, [generate_pair(rng, size, 0.5, generate_arm, range(1))], layout)
+        [(_, series)] = read_comparisons(rng, [sums], layout, define_experiment(test))
+        return series
+
+    series = [generate_series(test, size) for test in range(600) for size in (400, 1_000, 4_000)]
     assert 0.02 < build_frame(series, "segment_test").is_significant.mean() < 0.07

@@ -14,7 +14,7 @@ from scipy import stats
 
 from benchmarks.calibration.simulated_store import define_experiment
 from unlinked.experiments.domain.definitions import MetricDefinition, RandomizedDesign
-from unlinked.experiments.domain.series import PooledSeries, QuantileSeries, SubsetSeries
+from unlinked.experiments.domain.series import SubsetSeries
 from unlinked.experiments.estimators.covariates import get_covariate_limit
 from unlinked.experiments.estimators.least_squares import fit_regression
 
@@ -23,6 +23,11 @@ WEIGHTS = {
     "poisson": lambda rng, shape: rng.poisson(1, shape),
     "half_sample": lambda rng, shape: rng.integers(0, 2, shape),
 }
+
+
+def build_unit_subsets(weights, totals, unweighted_count=0):
+    unweighted = np.array([float(unweighted_count)])
+    return SubsetSeries(weights[None], totals[None, None], None, np.zeros((1, 1)), unweighted)
 
 
 def assert_matches_t_test(row, oracle):
@@ -168,7 +173,7 @@ def test_bootstrap_with_unit_weights_matches_the_linked_interval(weights):
     arms, pair = rng.gamma(2, 1, (2, 1024)), []
     for values in arms:
         drawn = WEIGHTS[weights](rng, (1024, 4096)).astype(float)
-        subsets = SubsetSeries(drawn.sum(axis=0)[None], (values @ drawn)[None, None], None)
+        subsets = build_unit_subsets(drawn.sum(axis=0), values @ drawn)
         pair.append(build_population(values, np.arange(1024) % 16, subsets=subsets))
     row = estimate(pair, method="bootstrap")
     linked = np.array(stats.ttest_ind(*arms[::-1], equal_var=False).confidence_interval())
@@ -200,9 +205,7 @@ def test_units_whose_weights_were_not_stored_do_not_shrink_the_variance():
     values = np.where(np.arange(1024) < 100, 0, rng.normal(10, 1, 1024))
     drawn = rng.poisson(1, (1024, 4096)).astype(float)
     weights = drawn[100:].sum(axis=0) + 100
-    subsets = SubsetSeries(
-        weights[None], (values @ drawn)[None, None], None, None, np.array([100.0])
-    )
+    subsets = build_unit_subsets(weights, values @ drawn, unweighted_count=100)
     row = estimate([build_population(values, subsets=subsets)] * 2, method="bootstrap")
     assert 0.95 < row.std_error**2 / (2 * stats.sem(values) ** 2) < 1.15
 
@@ -213,21 +216,10 @@ def test_the_pooled_bound_is_never_below_the_linked_error(seed):
     rng = np.random.default_rng(seed)
     daily = rng.normal(size=(5, 5)) @ rng.lognormal(size=(5, 32)) * (rng.random((5, 32)) < 0.7)
     errors = stats.sem(daily[:2], axis=1)
-    pooled = PooledSeries(
-        np.array([[errors.sum()]]), np.array([[errors @ errors]]), np.array([2.0])
-    )
-    arm = build_population(daily[2:].sum(axis=0), pooled=pooled)
+    arm = build_population(daily[2:].sum(axis=0), pooled_std_errors=np.array([[errors.sum()]]))
     arm = replace(arm, totals=np.array([[daily.sum()]]))
     linked_error = np.sqrt(2) * stats.sem(daily.sum(axis=0))
     assert estimate([arm, arm]).std_error >= linked_error * (1 - 1e-9)
-
-
-def test_a_contributor_whom_rounding_erased_is_no_finding():
-    empty = build_population(np.zeros(160), np.arange(160) % 16)
-    cells = replace(empty.clusters, rounding_variances=np.array([[25.0**2]]))
-    erased = replace(empty, totals=np.array([[25.0]]), clusters=cells)
-    rows = build_frame([build_comparison([empty, erased])])
-    assert (rows.p_value > 0.3).all()
 
 
 def test_phases_are_averaged_with_harmonic_weights():
@@ -251,47 +243,3 @@ def test_a_phase_without_a_denominator_is_left_out():
     second = [build_population(np.zeros((2, 16)))] * 2
     both, alone = estimate(first, second, metric=RATIO), estimate(first, metric=RATIO)
     assert (both.effect, both.std_error) == pytest.approx((alone.effect, alone.std_error))
-
-
-def build_quantile_population(values, level):
-    """`values` is (units, events). The histogram has 2% buckets, and every unit is a cluster."""
-    scores = ((values <= np.quantile(values, level)) - level).sum(axis=1)
-    exponents = np.floor(np.log([values.min(), values.max()]) / np.log(1.02))
-    edges = 1.02 ** np.arange(exponents[0], exponents[1] + 2)
-    counts = np.sort(values.ravel()).searchsorted(edges).astype(float)
-    parts = [scores, np.full(len(values), values.shape[1])]
-    return build_population(parts, quantiles=QuantileSeries(edges[None], counts[None]))
-
-
-def estimate_quantile(arms, level):
-    pair = [build_quantile_population(values, level) for values in arms]
-    return estimate(
-        pair, metric=MetricDefinition("latency", "event_quantile", quantile_level=level)
-    )
-
-
-@pytest.mark.parametrize("level", [0.5, 0.95])
-def test_a_quantiles_error_matches_a_bootstrap_of_units(level):
-    rng = np.random.default_rng(13)
-    arms = rng.lognormal(5, 0.4, (2, 2048, 1)) * rng.lognormal(0, 0.3, (2, 2048, 8))
-    row = estimate_quantile(arms, level)
-    resamples = [
-        np.quantile(arms[:, rng.integers(0, 2048, 2048)], level, (1, 2)) for _ in range(300)
-    ]
-    means = (row.control_mean, row.treatment_mean)
-    assert means == pytest.approx(np.quantile(arms, level, (1, 2)), rel=0.002)
-    assert row.std_error == pytest.approx(np.diff(resamples).std(), rel=0.15)
-    assert row.status == "ok"
-
-
-@pytest.mark.parametrize("value", [3, 9.99, 1.02**50 * 1.0001, 1.02**50 * 0.9999])
-@pytest.mark.parametrize("level", [0.35, 0.65])
-def test_a_repeated_value_is_its_own_quantile_within_one_percent(value, level):
-    values = np.tile([value / 2, value, value * 2], (128, 1))
-    assert estimate_quantile([values, values], level).control_mean == pytest.approx(value, rel=0.01)
-
-
-def test_a_quantile_with_few_events_has_no_interval():
-    row = estimate_quantile(np.random.default_rng(14).lognormal(size=(2, 64, 1)), 0.95)
-    assert np.isfinite(row.effect) and np.isnan([row.ci_lower, row.p_value]).all()
-    assert row.status_codes == "too_few_quantile_events|coarse_quantile"

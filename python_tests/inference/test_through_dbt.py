@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support.project import EXPERIMENT_ROLES, Project
+from support.project import EXPERIMENT_ROLES, NOISELESS_RHO, Project
 
 STARTS_ON = pd.Timestamp("2026-03-02")
 DAY_COUNT = 10
@@ -123,14 +123,14 @@ def generate_frames():
     levels = data.rng.gamma(2, 1, 4_000) * np.tile([1, 1.25], 2_000)
     data.add_purchases(units, {}, range(-3, DAY_COUNT), levels)
 
-    # New Zealand has too few newcomers to open before the last day. No unit's country is null.
+    # New Zealand has too few units to open before the last day. No unit's country is null.
     data.declare("segments", {0: HALVES}, segment_by="country")
     data.add_purchases(data.assign("segments", np.tile(["a", "b"], 500), 0), {})
-    days = np.repeat(np.arange(DAY_COUNT), [16] * 9 + [48])
-    data.add_purchases(data.assign("segments", np.tile(["a", "b"], 96), days, "nz"), {})
-    data.declare("reserve", {0: HALVES}, segment_by="country")
+    days = np.repeat(np.arange(DAY_COUNT), [2] * 9 + [48])
+    data.add_purchases(data.assign("segments", np.tile(["a", "b"], 33), days, "nz"), {})
+    data.declare("two_values", {0: HALVES}, segment_by="country")
     countries = np.repeat(["us", "uk"], 1_000)
-    units = data.assign("reserve", np.tile(["a", "b"], 1_000), 0, countries)
+    units = data.assign("two_values", np.tile(["a", "b"], 1_000), 0, countries)
     data.add_purchases(units[:1_000], {})
     data.add_purchases(units[1_000:], {"b": 0.5})
     return data.get_frames()
@@ -148,6 +148,7 @@ def project(tmp_path_factory, frames):
         "test_unlinked_package": True,
     }
     project = Project(tmp_path_factory.mktemp("inference"), config={"vars": settings})
+    project.privacy_rho = NOISELESS_RHO
     project.load(**frames)
     project.dbt("run", through=get_date(4))
     experiments = frames["experiments"].copy()
@@ -231,19 +232,19 @@ def test_a_failed_balance_check_keeps_adjustment_primary(get_rows):
 def test_a_segment_value_that_opened_late_gives_its_share(get_rows):
     row = get_rows("segments", segment_value="nz").loc["primary"]
     assert row.control_units + row.treatment_units == 48
-    assert "partial_segment" in row.status_codes and "25%" in row.status
+    assert "partial_segment" in row.status_codes and "73%" in row.status
 
 
-def test_other_has_no_estimate_while_it_holds_only_its_reserve(get_rows):
-    rows = get_rows("reserve", segment_value="other")
-    assert (rows.control_units == 10).all() and rows.effect.isna().all()
+def test_other_has_no_estimate_while_it_has_no_units(get_rows):
+    rows = get_rows("two_values", segment_value="other")
+    assert (rows.control_units == 0).all() and rows.effect.isna().all()
 
 
 def test_the_segment_test_finds_the_metric_whose_effect_differs(project, get_rows):
-    rows = project.frame("from experiment_segment_tests where experiment_id = 'reserve'")
+    rows = project.frame("from experiment_segment_tests where experiment_id = 'two_values'")
     assert set(rows[rows.is_significant & (rows.p_value < 0.001)].metric) == {"revenue", "cost"}
     assert (rows.segment_count == 2).all() and (rows.status == "ok").all()
-    assert get_rows("reserve", segment_value="uk").status["primary"] == "ok"
+    assert get_rows("two_values", segment_value="uk").status["primary"] == "ok"
 
 
 def test_only_the_first_plans_last_day_gets_most_of_alpha(get_rows):
