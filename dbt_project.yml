@@ -1,5 +1,5 @@
 name: unlinked
-version: "0.2.0"
+version: "0.3.0"
 require-dbt-version: [">=1.12.0", "<2.0.0"]
 profile: unlinked
 

@@ -1,4 +1,4 @@
-{% macro get_package_version() %} {{ return("0.2.0") }} {% endmacro %}
+{% macro get_package_version() %} {{ return("0.3.0") }} {% endmacro %}
 
 {# True in this checkout, false in a project that installs the package. #}
 {% macro is_demo() %} {{ return(project_name == "unlinked") }} {% endmacro %}

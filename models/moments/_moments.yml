@@ -3,8 +3,8 @@ version: 2
 models:
   - name: unlinked_store
     description: >
-      The roll-up, where unit ids end. Each run appends the new days' sums, unit counts and ledger
-      rows. Once events are deleted it can't be rebuilt, so back it up.
+      The roll-up, where unit ids end. Each run adds the new days to its noisy running sums, and
+      appends their unit counts and ledger rows. Once events are deleted it can't be rebuilt, so back it up.
 
   - name: unlinked_ledger
     description: The store's unit counts, row counts, totals and fingerprints, without its cells.
@@ -14,6 +14,16 @@ models:
       The store's `enrollment` records: each population's unit counts by day, cluster and subset, and
       the definition that the day was rolled under.
 
+  - name: unlinked_windows
+    description: >
+      The store's `window` records: the units that a metric with a window starts to count on each
+      day, and those whose window closes.
+
+  - name: unlinked_pending_days
+    description: >
+      The exact sums of the days whose events the source still has, for restatement. Guard them as
+      you do the events.
+
   - name: unlinked_batches
     description: >
       The store's `ledger` records: for each experiment, metric and day, the metric's spec and how
@@ -21,8 +31,8 @@ models:
 
   - name: unlinked_moments
     description: >
-      The store's `moments` records: a population's sums for one metric, day and period, with their
-      rounded cells and the decisions of disclosure control.
+      The store's `moments` records: a population's running sums for one metric and period, with
+      their noisy cells and the budget that they spend.
 
   - name: unlinked_source_counts
     description: >
@@ -39,12 +49,12 @@ models:
 
   - name: cluster_moments
     description: >
-      Sums by experiment, metric, day, arm, segment and cluster. A unit stays in one cluster, so
-      the clusters' totals vary as the units' do.
+      Noisy running sums by experiment, metric, arm, segment and cluster. A unit stays in one
+      cluster, so the clusters' totals vary as the units' do.
 
   - name: subset_moments
     description: >
-      Weighted sums by experiment, metric, day, arm, segment and bootstrap subset. A unit keeps its
+      Noisy weighted sums by experiment, metric, arm, segment and bootstrap subset. A unit keeps its
       weight in each subset for the whole experiment.
 
   - name: unlinked_run_report

@@ -31,3 +31,14 @@ models:
       - name: rolled_through
         data_type: date
         description: Events loaded on or before this date are safe to delete. Null if none is.
+
+  - name: privacy_accounting
+    description: What the stored sums spend of `unlinked_privacy_rho`. One row per event name.
+    columns:
+      - name: event_name
+      - name: rho
+        description: The most that a typical contributor's events of this name cost on any day, in zCDP.
+      - name: epsilon
+        description: The same as an epsilon of differential privacy, at delta = 1e-6.
+      - name: record_count
+        description: The running sums that events of this name can move.

@@ -32,8 +32,8 @@ models:
         name: segment_value
         data_type: varchar
         description: >
-          The value in that column, or `all`. `other` holds nulls, units that arrived before their
-          value had enough units, and a reserve that keeps the segments safe under subtraction.
+          The value in that column, or `all`. `other` holds nulls, and units that arrived before
+          their value had enough units.
       - name: method
         data_type: varchar
         description: >
@@ -134,7 +134,7 @@ models:
       - name: std_error
         data_type: double
         description: >
-          The standard error of `effect`, with any allowance for pooled days and for unequal arms.
+          The standard error of `effect`, with any allowance for noise and for unequal arms.
       - name: degrees_of_freedom
         data_type: double
         description: Of the t distribution behind the intervals and the p-value.
@@ -262,8 +262,8 @@ models:
       - name: privacy_cost
         data_type: double
         description: >
-          How much wider the interval is than one from linked rows, through fewer degrees of
-          freedom, rounded cells and pooled days. 0.02 is 2%.
+          How much wider the interval is than one from linked rows, through noise and fewer
+          degrees of freedom. 0.02 is 2%.
       - name: epsilon
         data_type: double
         description: >
@@ -275,8 +275,8 @@ models:
 
   - name: experiment_results_daily
     description: >
-      The rows of `experiment_results` as of every day since the start. Use the sequential interval
-      when reading them day by day.
+      The whole arms' rows of `experiment_results` as of every day since the start, with earlier days
+      rounded. Use the sequential interval when reading them day by day.
     config:
       contract: {enforced: true}
     columns: *result_columns

@@ -8,26 +8,6 @@ from support.datasets import METRICS, generate_dataset, get_date, get_time
 from support.state import run_rollup
 
 MIN_GROUP_SIZE = 10
-EPOCH = pd.Timestamp("1970-01-01")
-
-
-def select_contributions(dataset, metric, through, zone="UTC"):
-    """What each unit's total and events grew by on each day, by the oracle."""
-    frames = []
-    for number in range(1, through + 1):
-        units = oracle.compute_unit_values(dataset, metric, get_date(number), zone=zone)
-        events = oracle.select_counted_events(dataset, metric, get_date(number), zone=zone)
-        counts = events.groupby("unit").size().reindex(units.index, fill_value=0)
-        frames.append(
-            units[["variant", "total"]].assign(events=counts, batch_date=get_time(number))
-        )
-    rows = pd.concat(frames).reset_index()
-    sums = rows[["total", "events"]]
-    return rows.assign(**(sums - sums.groupby(rows.unit_id).shift(fill_value=0)).round(9))
-
-
-def round_down_to_power_of_two(limit):
-    return 2 ** int(np.log2(limit)) if limit >= 1 else 0
 
 
 def add_repeats_and_blanks(dataset, seed):
@@ -49,7 +29,7 @@ def add_repeats_and_blanks(dataset, seed):
 
 
 SCENARIOS = {
-    "slow start": ("UTC", {"newcomers": (12, 40, 1400, 8, 90), "arms": ("a", "b", "c")}),
+    "slow start": ("UTC", {"newcomers": (90, 40, 1400, 8, 90), "arms": ("a", "b", "c")}),
     # Clocks in Chicago go forward on day 7.
     "clock change": ("America/Chicago", {"newcomers": (700, 9, 70, 0, 0, 50, 50, 50)}),
     "before launch": (
@@ -57,151 +37,107 @@ SCENARIOS = {
         {"newcomers": (900, 80, 5, 60, 0, 0), "starts_on": get_date(3), "ends_on": get_date(4)}
         | {"assigned_before_launch": True},
     ),
-    "declared sizes": ("UTC", {"newcomers": (2400, 80, 60), "clusters": 128}),
+    "declared sizes": ("UTC", {"newcomers": (2400, 80, 60), "clusters": 128, "subsets": 16}),
 }
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
-def test_outcome_cells_are_the_linked_sums_merged_and_rounded(project, name):
+def test_cells_before_noise_are_the_linked_sums(project, name):
     zone, shape = SCENARIOS[name]
     dataset = add_repeats_and_blanks(generate_dataset(seed=1, late=0.1, **shape), seed=2)
-    last, declared = len(shape["newcomers"]), shape.get("clusters")
+    through = get_date(len(shape["newcomers"]))
     project.load(**dataset)
-    run_rollup(project, last, timezone=zone)
+    run_rollup(project, len(shape["newcomers"]), timezone=zone)
     records = project.frame("from unlinked_moments where period = 'outcome'")
-    records = records.set_index(["metric", "variant", "batch_date"])
+    records = records.set_index(["metric", "variant"])
+    assert len(records) == len(METRICS) * len(dataset["variants"])
 
-    checked_count = 0
-    for metric in (row["metric"] for row in METRICS):
-        contributions = select_contributions(dataset, metric, last, zone)
-        for (variant, date), units in contributions.groupby(["variant", "batch_date"]):
-            if not units.events.any():
-                assert (metric, variant, date) not in records.index
-                continue
-            record, values = records.loc[metric, variant, date], units.total[units.total != 0]
-            limit = min(declared, max(16, len(values) / MIN_GROUP_SIZE)) if declared else 16
-            cluster_count = round_down_to_power_of_two(min(len(units) / MIN_GROUP_SIZE, limit))
-            assert record.clusters == cluster_count
-            if cluster_count == 0 or values.empty:
-                assert cluster_count or pd.isna(record.total)
-                continue
-            assert (record.total, record.events) == pytest.approx(
-                (values.sum(), units.events.sum())
-            )
-            base = 2 ** np.floor(np.log2((values**2).mean()) / 2 + 0.5 + 1e-9)
-            assert record.rounding_base == base / (8 if declared else 1)
-
-            clusters = [hashing.compute_cluster(unit, cluster_count) for unit in units.unit_id]
-            stored = {cell["cluster"]: cell for cell in record.cluster_cells}
-            for cluster, total in units.total.groupby(clusters).sum().items():
-                index = cluster if cluster_count > 1 else -1
-                parts = ["exp", (date - EPOCH).days, "outcome", variant, 0, "all", "all", index]
-                offset = hashing.compute_rounding_offset(parts, 0)
-                expected = record.rounding_base * np.floor(total / record.rounding_base + offset)
-                assert stored.get(index, {"total": 0})["total"] == expected
-                checked_count += 1
-    assert checked_count > 200
-    assert not project.sql(
-        "from cluster_moments where coalesce(event_total, event_squares) is not null"
-    )
+    for (metric, variant), record in records.iterrows():
+        units = oracle.compute_unit_values(dataset, metric, through, zone=zone)
+        totals = units.total[units.variant == variant]
+        assert record.clusters == shape.get("clusters", 64)
+        assert (record.units, record.total) == pytest.approx((len(totals), totals.sum()))
+        clusters = [hashing.compute_cluster(unit, record.clusters) for unit in totals.index]
+        expected = np.bincount(clusters, totals, record.clusters)
+        assert record.cluster_totals == pytest.approx(expected, abs=1e-9)
+        if "clusters" in shape and metric == "revenue":
+            weights = [hashing.compute_unit_weights(unit, 16) for unit in totals.index]
+            assert record.subset_totals == pytest.approx(totals @ np.array(weights))
     project.dbt("test", "--select", "unlinked.moments", "--indirect-selection", "empty")
 
 
-def test_clusters_grow_with_the_arm_and_the_unit_counts_serve_every_size(project):
-    dataset = generate_dataset(newcomers=(150,), pre_days=0)
+def test_the_first_day_fixes_the_clusters_and_the_unit_counts_serve_every_size(project):
+    dataset = generate_dataset(newcomers=(4000, 4000), pre_days=0)
+    dataset["events"].loc[::40, "event_name"] = "refund"
+    dataset["metrics"].loc[1, ["metric", "event_name"]] = "refunds", "refund"
     project.load(**dataset)
-    project.sql(
-        """insert into raw.assignments by name
-        select 'exp' as experiment_id, 'extra-' || n as unit_id, 'a' as variant,
-            $1 + to_days(least(n // 130000, 1)::int) as assigned_at, assigned_at as loaded_at
-        from range(260000) as t(n)""",
-        [get_time(2)],
-    )
-    project.sql(
-        "insert into raw.events select 'unit-' || n, 'visit', 1, $1 + to_days(d::int) as t, t"
-        " from range(150) as u(n), range(2) as v(d)",
-        [get_time(2, 9)],
-    )
-    run_rollup(project, 3)
-    sizes = project.frame(
-        "select clusters from unlinked_moments where metric = 'visits' and variant = 'a'"
-        " order by batch_date"
-    )
-    assert sizes.clusters.tolist() == [4, 32, 64]
+    for through in (1, 2):
+        run_rollup(project, through, privacy_rho=2)
+        sizes = project.sql("select distinct metric, clusters from unlinked_moments order by all")
+        assert [tuple(row.values()) for row in sizes] == [
+            ("days", 32),
+            ("refunds", 16),
+            ("revenue", 64),
+            ("visits", 32),
+        ]
     counts = project.frame(
-        "select cluster, sum(units) as units from cluster_moments where period = 'enrolment'"
-        " and variant = 'b' group by all order by all"
+        "select units from cluster_moments where period = 'enrolment' and variant = 'b'"
+        " order by cluster"
     )
-    units = oracle.select_units(dataset, get_date(3)).query("variant == 'b'")
-    expected = pd.Series([hashing.compute_cluster(unit, 64) for unit in units.index])
-    assert dict(counts.to_numpy()) == expected.value_counts().to_dict()
+    units = oracle.select_units(dataset, get_date(2)).query("variant == 'b'")
+    expected = np.bincount([hashing.compute_cluster(unit, 64) for unit in units.index])
+    assert counts.units.tolist() == expected.tolist()
 
 
-def test_covariates_need_five_times_the_minimum_and_segments_have_none(project):
-    dataset = generate_dataset(seed=3, newcomers=(900, 60, 130), segment_by="device")
+def test_every_population_has_the_pre_period_of_all_its_units(project):
+    dataset = generate_dataset(seed=3, newcomers=(900, 3, 60), segment_by="device")
     project.load(**dataset)
     run_rollup(project, 3)
-    stored = project.frame("from unlinked_moments where period <> 'outcome' and metric = 'visits'")
-    assert set(stored.segment_name) == {"all"}
+    stored = project.frame("from unlinked_moments where period = 'pre' and metric = 'visits'")
     units = oracle.select_units(dataset, get_date(3))
     events = dataset["events"].query("event_name == 'visit'").merge(units, on="unit_id")
     before = events.assigned_at - events.occurred_at
     events = events[(before > pd.Timedelta(0)) & (before <= pd.Timedelta(days=3))]
-    stored = stored.set_index(["variant", "batch_date"])
-    for key, newcomer_count in units.groupby(["variant", "loaded_date"]).size().items():
-        cluster_count = round_down_to_power_of_two(newcomer_count / (5 * MIN_GROUP_SIZE))
-        assert (key in stored.index) == (cluster_count > 0)
-        if cluster_count:
-            record = stored.loc[key]
-            expected = ((events.variant == key[0]) & (events.loaded_date == key[1])).sum()
-            assert record.clusters == cluster_count
-            assert record.total == sum(cell["total"] for cell in record.cluster_cells)
-            assert abs(record.total - expected) < cluster_count * record.rounding_base
-            assert pd.isna(record.event_total) and pd.isna(record.contributors)
+    events = pd.concat([events, events.assign(device="all")])
+    assert stored.set_index(["variant", "segment_value"]).total.to_dict() == pytest.approx(
+        events.groupby(["variant", "device"]).size().to_dict()
+    )
 
 
 def test_default_subsets_follow_from_the_cluster_cells(project):
     project.load(**generate_dataset(newcomers=(60, 900), weights="half_sample"))
-    run_rollup(project, 2)
-    where = "period = 'outcome' and metric = 'revenue' and variant = 'a' and batch_date = "
-    (pooled,) = project.sql(f"from subset_moments where {where} '{get_date(1)}'")
-    assert pooled["subset"] == -1
-    cells = project.frame(f"from cluster_moments where {where} '{get_date(2)}'")
-    expected = [
-        sum(
-            cell.total
-            * hashing.compute_table_weight("cluster", cell.cluster, subset, "half_sample")
-            for cell in cells.itertuples()
-        )
-        for subset in range(256)
-    ]
-    subsets = project.frame(f"from subset_moments where {where} '{get_date(2)}' order by subset")
-    assert subsets.total.tolist() == expected
+    run_rollup(project, 2, privacy_rho=2)
+    where = "period = 'outcome' and metric = 'revenue' and variant = 'a'"
+    cells = project.frame(f"from cluster_moments where {where} order by cluster")
+    weights = np.array(
+        [
+            [hashing.compute_table_weight("cluster", c, s, "half_sample") for c in range(16)]
+            for s in range(256)
+        ]
+    )
+    subsets = project.frame(f"from subset_moments where {where} order by subset")
+    assert subsets.total.tolist() == pytest.approx(weights @ cells.total)
+    assert subsets.noise_variance.tolist() == pytest.approx(weights**2 @ cells.noise_variance)
 
 
-def test_segments_leave_no_small_group_by_subtraction(project):
-    dataset = generate_dataset(seed=5, newcomers=(1600, 90, 14, 200), segment_by="Country | device")
+def test_a_segment_value_opens_once_enough_units_have_had_it(project):
+    dataset = generate_dataset(seed=5, newcomers=(600, *[300] * 7), segment_by="Country | device")
     project.load(**dataset)
-    run_rollup(project, 4)
-    enrolments = project.frame("from unlinked_enrolments")
-    assert set(enrolments.segment_value) == {"all", "other", "us", "uk", "phone", "desk"}
-    assert enrolments.units.min() >= MIN_GROUP_SIZE
-    sums = enrolments.groupby(["variant", "batch_date", "segment_name"]).units.sum().unstack()
+    run_rollup(project, 8)
+    counts = project.frame("from unlinked_enrolments")
+    sums = counts.groupby(["variant", "batch_date", "segment_name"]).units.sum().unstack()
     assert sums.country.tolist() == sums.device.tolist() == sums["all"].tolist()
 
-    # Exactly min_group_size units of each arm are reserved.
-    units = oracle.select_units(dataset, get_date(4))
-    last = enrolments[
-        (enrolments.batch_date == get_time(4)) & (enrolments.segment_name == "device")
-    ]
-    named = last[last.segment_value != "other"].set_index(["variant", "segment_value"])
-    reserved = units.groupby("variant").size() - named.groupby("variant").units.sum()
-    assert reserved.tolist() == [MIN_GROUP_SIZE, MIN_GROUP_SIZE]
-    assert named.value_units.to_dict() == units.groupby(["variant", "device"]).size().to_dict()
-
-    for record in project.sql("from unlinked_moments where segment_name <> 'all'"):
-        assert record["total"] == sum(cell["total"] for cell in record["cluster_cells"])
-        assert record["total"] % record["rounding_base"] == 0
+    units = oracle.select_units(dataset, get_date(8)).query("country == 'nz'")
+    so_far = units.groupby(["loaded_date", "variant"]).size().unstack(fill_value=0).cumsum()
+    start = so_far.index[so_far.min(axis=1) >= MIN_GROUP_SIZE][0]
+    rare = counts[counts.segment_value == "nz"]
+    assert rare.batch_date.min() == start > get_time(2)
+    last = rare[rare.batch_date == get_time(8)].set_index("variant")
+    assert (
+        last.units.to_dict() == units[units.loaded_date >= start].variant.value_counts().to_dict()
+    )
+    assert last.value_units.to_dict() == so_far.iloc[-1].to_dict()
 
 
 def test_a_real_value_named_other_is_kept_apart_from_the_overflow(project):
@@ -217,7 +153,7 @@ def test_a_real_value_named_other_is_kept_apart_from_the_overflow(project):
     ).set_index("segment_value")
     assert len(counts) == 101
     assert counts.value_units["other (value)"] == 500
-    assert 480 <= counts.units["other (value)"] <= 500
+    assert counts.units["other (value)"] == 500
     assert counts.units["other"] > 1000
 
 
@@ -232,16 +168,18 @@ def test_a_histogram_has_no_bucket_with_too_few_contributors(project):
     run_rollup(project, 2)
     events = oracle.select_counted_events(dataset, "p50", get_date(2))
     records = project.sql("from unlinked_moments")
-    assert len(records) == 4
+    assert len(records) == 2
     for record in records:
-        is_own = events.loaded_at.dt.date == record["batch_date"]
-        own = events[is_own & (events.variant == record["variant"])]
-        for bucket in record["histogram"]:
-            members = own[own.measured_value.between(bucket["lower"], bucket["upper"])]
-            assert len(members) == bucket["events"]
+        own = events[events.variant == record["variant"]]
+        buckets = pd.DataFrame({k: v for k, v in record.items() if k.startswith("bucket_")})
+        for bucket in buckets.itertuples():
+            members = own[own.measured_value.between(bucket.bucket_lowers, bucket.bucket_uppers)]
+            assert len(members) >= bucket.bucket_events >= MIN_GROUP_SIZE
             assert members.unit.nunique() >= MIN_GROUP_SIZE
-        assert sum(bucket["events"] for bucket in record["histogram"]) == len(own)
-        assert np.log2(record["histogram"][-1]["upper"]) % 1 == 0
+        assert buckets.bucket_events.sum() == len(own)
+        assert np.log2(buckets.bucket_uppers.max()) % 1 == 0
+        means = buckets.bucket_totals / buckets.bucket_events
+        assert means.max() == pytest.approx(9.99, rel=1e-3)
 
 
 def test_many_metrics_go_through_in_several_passes(project):
@@ -268,11 +206,11 @@ def test_the_data_tests_catch_damage(project):
     project.sql(
         "insert into cluster_moments from cluster_moments where period = 'enrolment' limit 1"
     )
-    project.sql("update subset_moments set total = total * 2 where metric = 'visits'")
+    project.sql("update cluster_moments set total = total * 2 where metric = 'visits'")
     project.sql("alter table unlinked_variants add column unit_id varchar")
     outcome = project.dbt(
         "test", "--select", "unlinked.moments", "--indirect-selection", "empty", check=False
     )
-    names = ["cluster_totals_reconcile", "subset_totals_reconcile", "moments_keep_their_grain"]
+    names = ["cluster_totals_reconcile", "moments_keep_their_grain"]
     for name in [*names, "no_stored_model_has_a_unit_id"]:
         assert outcome.statuses[name] == "fail"

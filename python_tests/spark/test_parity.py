@@ -36,7 +36,7 @@ def test_every_kind_of_metric_agrees_and_leaves_no_id_or_key(engines):
     assert not list(engines.spark.tables.glob("unlinked__*"))
 
 
-def test_a_retried_insert_is_discarded_and_a_corrected_day_is_restated(engines, monkeypatch):
+def test_a_crashed_write_is_finished_and_a_corrected_day_is_restated(engines, monkeypatch):
     """With integer ids and every type of time, in a zone whose rules changed in 2026."""
     from dbt.adapters.spark.session import Cursor
 
@@ -54,17 +54,16 @@ def test_a_retried_insert_is_discarded_and_a_corrected_day_is_restated(engines, 
 
     execute = Cursor.execute
 
-    def execute_with_retry(cursor, sql, *parameters):
-        """Spark commits the last day's records, dbt sees an error, and sends them again."""
+    def execute_until_crash(cursor, sql, *parameters):
+        """The old store is dropped, and its copy is not yet in its place."""
+        if "create table moments.unlinked_store using" in sql and "_rewrite" in sql:
+            raise RuntimeError("the driver was lost")
         execute(cursor, sql, *parameters)
-        if "insert into moments.unlinked_store " in sql and "unlinked__new_records" in sql:
-            execute(cursor, f"{sql} where batch_date = '{get_date(2)}'")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Cursor, "execute", execute_with_retry)
-        engines.spark.on_spark("run", "--select", "+rolled_through", **settings)
-    [(rolled_through,)] = engines.query_spark("select * from moments.rolled_through")
-    assert rolled_through is None or rolled_through < get_date(2)
+        patch.setattr(Cursor, "execute", execute_until_crash)
+        assert "driver was lost" in engines.spark.on_spark("run", check=False, **settings).log
+    assert "0 days rolled" in engines.spark.on_spark("run", "-s", "unlinked_store", **settings).log
 
     engines.load(events=events.assign(value=events.value * 2))
     arguments = [
@@ -78,6 +77,15 @@ def test_a_retried_insert_is_discarded_and_a_corrected_day_is_restated(engines, 
     engines.assert_equal()
     assert engines.query_spark("select current_timezone()")[0][0] == "Asia/Tokyo"
 
+    # Spark's own secret gives noise of the stated variance.
+    cells = "select total, noise_variance from moments.cluster_moments where total is not null order by moment_id, cluster"
+    exact = pd.DataFrame(engines.query_spark(cells))[0]
+    engines.spark.on_spark(
+        "run", "-s", "unlinked_store", "cluster_moments", privacy_rho=2, **settings
+    )
+    noisy = pd.DataFrame(engines.query_spark(cells))
+    assert 0.6 < ((noisy[0] - exact) ** 2 / noisy[1]).mean() < 1.55
+
     arguments = [
         "run-operation",
         "unlinked.drop_experiment",
@@ -88,13 +96,14 @@ def test_a_retried_insert_is_discarded_and_a_corrected_day_is_restated(engines, 
     assert engines.query_spark("select * from moments.unlinked_batches") == []
 
 
-def test_a_format_1_store_is_migrated_and_goes_on(engines, tmp_path):
+@pytest.mark.parametrize("name", ["format_1", "format_2"])
+def test_a_released_store_is_migrated_and_goes_on(engines, tmp_path, name):
     """With overlapping experiments, and loaded_at as text."""
     inputs = dict(released.generate_inputs())
     inputs["metrics"] = inputs["metrics"][:1]
     for role in ("experiments", "variants", "assignments"):
         inputs[role] = inputs[role].query("experiment_id in ('default', 'declared')")
-    released.restore_release(engines.duckdb, "format_1")
+    released.restore_release(engines.duckdb, name)
     engines.duckdb.sql(
         "delete from unlinked_store"
         " where experiment_id not in ('default', 'declared') or metric <> 'revenue';"
@@ -110,9 +119,4 @@ def test_a_format_1_store_is_migrated_and_goes_on(engines, tmp_path):
     events = inputs["events"][inputs["events"].loaded_at >= first_new_date]
     engines.load(**inputs | {"events": events.astype({"loaded_at": str})})
     assert "migrated" in engines.run_both("run", through=released.get_date(4)).log
-    engines.assert_equal()
-
-    arguments = ["run-operation", "unlinked.coarsen_store", "--args", "{confirm: true}"]
-    engines.run_both(*arguments, through=released.get_date(4))
-    engines.duckdb.dbt("run", through=released.get_date(4))
     engines.assert_equal()

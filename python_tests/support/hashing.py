@@ -50,8 +50,3 @@ def compute_unit_weights(unit_id, subset_count, kind="poisson", key=KEY, format_
     return np.array(
         [compute_table_weight(salt, buckets[s % 8], s, kind) for s in range(subset_count)]
     )
-
-
-def compute_rounding_offset(cell_parts, index, key=KEY):
-    digest = hash_text(compute_salt("round", key) + join_parts(*cell_parts))
-    return int(digest[8 * index : 8 * index + 8], 16) / 2**32

@@ -23,6 +23,16 @@ KEYS_VARIABLE = "DBT_ENV_SECRET_UNLINKED_KEYS"
 EXPERIMENT_ROLES = ("experiments", "variants", "metrics", "assignments", "events")
 NOISELESS_RHO = 1e30
 SURVEY_ROLES = ("survey_questions", "survey_responses")
+# Replaces the secret with a digest of what is being written, so that a test has one outcome.
+REPEATABLE_NOISE = """
+{% macro duckdb__create_noise_secret(name) %}
+    {% do unlinked.create_temp_table(
+        name.removeprefix("unlinked__"),
+        "select sha256(concat(max(batch_date), printf('%.5g', sum(noise_variance)))) as secret"
+        ~ " from unlinked__calibrated",
+    ) %}
+{% endmacro %}
+"""
 
 # dbt walks the stack to label each flag, on every command. Under xdist that takes most of a test.
 BehaviorFlagRendered._default_source = staticmethod(lambda: "dbt")
@@ -60,7 +70,15 @@ class Project:
     privacy_rho = None
     """Every command's budget. Tests of the sums before noise set NOISELESS_RHO."""
 
-    def __init__(self, directory, views=EXPERIMENT_ROLES, seeds=(), config=None, settings=None):
+    def __init__(
+        self,
+        directory,
+        views=EXPERIMENT_ROLES,
+        seeds=(),
+        config=None,
+        settings=None,
+        has_random_noise=False,
+    ):
         self.directory = Path(directory)
         self.database = self.directory / "warehouse.duckdb"
         self.keys = KEY
@@ -70,6 +88,7 @@ class Project:
             "profile": "host",
             "flags": {"send_anonymous_usage_stats": False},
             "vars": {"unlinked_inputs": {role: f"my_{role}" for role in (*views, *seeds)}},
+            "dispatch": [{"macro_namespace": "unlinked", "search_order": ["host", "unlinked"]}],
             **(config or {}),
         }
         output = {
@@ -86,6 +105,8 @@ class Project:
             "profiles.yml", yaml.safe_dump({"host": {"target": "dev", "outputs": {"dev": output}}})
         )
         self.write("packages.yml", yaml.safe_dump({"packages": [{"local": str(CHECKOUT)}]}))
+        if not has_random_noise:
+            self.write("macros/repeatable_noise.sql", REPEATABLE_NOISE)
         for role in views:
             self.write(f"models/my_{role}.sql", f"select * from raw.{role}")
         (self.directory / "dbt_packages").mkdir()

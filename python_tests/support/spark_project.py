@@ -10,7 +10,7 @@ import yaml
 
 from audit.warehouse import KEY
 
-from .project import EXPERIMENT_ROLES, KEYS_VARIABLE, Project
+from .project import EXPERIMENT_ROLES, KEYS_VARIABLE, NOISELESS_RHO, Project
 
 # The search for canaries needs every shuffle file, uncompressed. Spark would otherwise delete them
 # whenever the JVM collects garbage. Broadcast tables then stay too, so their pages are kept small.
@@ -37,7 +37,7 @@ COMPARED_RELATIONS = [
     "unlinked_moments",
     "cluster_moments",
     "subset_moments",
-    "experiment_results_daily",
+    "experiment_results",
     "experiment_health",
     "metric_moments",
     "rolled_through",
@@ -114,6 +114,7 @@ class EnginePair:
         self.spark.reset()
         self.duckdb.reset()
         self.spark.keys = self.duckdb.keys = KEY
+        self.spark.privacy_rho = self.duckdb.privacy_rho = NOISELESS_RHO
 
     def load(self, **frames):
         self.duckdb.load(**frames)
@@ -148,8 +149,9 @@ class EnginePair:
         """Both engines have the same moments, results and retention."""
         self.read_spark_tables()
         for relation in COMPARED_RELATIONS:
-            # The moment tables hold the cells in order. The checksum is each engine's own hash.
-            columns = "columns(lambda name: not regexp_matches(name, 'write_id|_cells|checksum'))"
+            # The moment tables hold the cells. The checksum is each engine's own hash.
+            pattern = "write_id|checksum|rho|(cluster|subset|bucket)_(totals|squares|events)"
+            columns = f"columns(lambda name: not regexp_matches(name, '{pattern}'))"
             query = f"select {columns} from {relation} order by all"
             expected = self.duckdb.frame(query)
             assert len(expected) > 0, relation

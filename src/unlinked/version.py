@@ -1,6 +1,6 @@
 """The library's version, which has to equal the dbt package's."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def require_version(package_version: str) -> None:

@@ -148,6 +148,8 @@ class ComparisonSeries:
     """May be empty. A day on which no phase has weight needs a caveat that says why."""
     has_few_contributors: Bools
     """(days,): whether the day's means must be rounded once it is history."""
+    min_rounding_steps: Floats | float = 0.0
+    """(days,): the least step of that rounding, which grows with the overlapping experiments."""
     covariate_names: tuple[str, ...] = ()
     """The metric's own parts first, then others: at most `get_covariate_limit` in all."""
     own_covariate_count: int = 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import batched
+from itertools import batched, chain
 from typing import Protocol
 
 import numpy as np
@@ -99,6 +99,9 @@ class SeriesBuilder:
             0,
         )
         is_sparse[:-1] |= is_sparse[1:]
+        rounding_steps = np.zeros(len(reported_days))
+        for reader in chain.from_iterable(readers) if len(reported_days) > 1 else ():
+            rounding_steps = np.fmax(rounding_steps, reader.compute_rounding_steps())
 
         randomized = self.randomized_metrics.get(metric.metric)
         step = 1 if randomized else max(MAX_ARRAY_CELLS // cluster_count, 1)
@@ -118,6 +121,7 @@ class SeriesBuilder:
                     for keys, coverage in zip(pairs, coverages, strict=True)
                 ),
                 has_few_contributors=is_sparse[days],
+                min_rounding_steps=rounding_steps[reported_days.searchsorted(days)],
                 covariate_names=tuple(names),
                 own_covariate_count=min(len(names), len(metric.parts)),
                 caveats=_select_days(caveats, days),

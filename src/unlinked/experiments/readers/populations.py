@@ -151,6 +151,21 @@ class PopulationReader:
             unweighted_unit_counts=unweighted,
         )
 
+    def compute_rounding_steps(self) -> Floats:
+        """(days,): the step at which rounding the value hides about as much as a cell's noise.
+
+        Each overlapping experiment's history is one more equation about the same contributors.
+        """
+        moment = self._outcomes[0]
+        if moment is None or self.metric.quantile_level is not None:
+            return np.zeros(len(self.days))
+        overlap_share = 1 - 1 / moment.get_value("max_unit_experiments")
+        divisors = self.unit_counts
+        if len(self.parts) > 1:
+            divisors = np.abs(self.read_sums(self._outcomes, "total")[:, 1])
+        step = np.sqrt(12 * moment.get_value("noise_variance") * overlap_share)
+        return np.where(divisors > 0, step / divisors, 0)
+
     @cached_property
     def _arm_unit_counts(self) -> Floats:
         return self.experiment.get_unit_counts(self._arm_key, self.metric).units[self.days]

@@ -37,7 +37,8 @@ class ComparisonLabel(NamedTuple):
     as_of_dates: Dates
     latest_as_of_date: np.datetime64
     measured_from: np.datetime64
-    has_few_contributors: Bools
+    rounding_steps: Floats
+    """The least step to which a day's means are rounded as history, or NaN if they stay exact."""
     covariate_names: tuple[str, ...]
     own_covariate_count: int
     first_row: int
@@ -101,7 +102,7 @@ class ComparisonCollector:
             series.as_of_dates,
             series.latest_as_of_date,
             series.measured_from,
-            series.has_few_contributors,
+            np.where(series.has_few_contributors, series.min_rounding_steps, np.nan),
             series.covariate_names,
             series.own_covariate_count,
             self.row_count,

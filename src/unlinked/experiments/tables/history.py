@@ -13,14 +13,21 @@ _STD_ERROR_SHARE = 0.25
 
 
 def round_history(
-    estimates: MethodEstimates, is_history: Bools, has_few_contributors: Bools
+    estimates: MethodEstimates, is_history: Bools, min_steps: Floats
 ) -> MethodEstimates:
-    """Every column of a row follows from the rounded figures, so none gives an exact one back."""
+    """Every column of a row follows from the rounded figures, so none gives an exact one back.
+
+    Means stay exact where `min_steps` is NaN.
+    """
     exact = estimates.contrasts
-    variances = _round_digits(np.sqrt(exact.effect_variances)) ** 2
+    usual_steps = _STD_ERROR_SHARE * np.sqrt(exact.effect_variances)
+    steps = np.exp2(np.round(np.log2(np.fmax(usual_steps, min_steps))))
+    # A larger step than usual is an error that the interval must allow for.
+    variances = exact.effect_variances + np.where(min_steps > usual_steps, steps**2 / 12, 0)
+    variances = _round_digits(np.sqrt(variances)) ** 2
 
     def round_share(part: Floats) -> Floats:
-        return np.where(variances == 0, 0, _round_digits(part / exact.effect_variances) * variances)
+        return np.where(part == 0, 0, _round_digits(part / exact.effect_variances) * variances)
 
     control_variances, covariances = map(round_share, [exact.control_variances, exact.covariances])
     rounded = replace(
@@ -31,7 +38,6 @@ def round_history(
         degrees_of_freedom=_round_digits(exact.degrees_of_freedom),
         privacy_variances=round_share(exact.privacy_variances),
     )
-    steps = np.exp2(np.round(np.log2(_STD_ERROR_SHARE * np.sqrt(variances))))
 
     def round_mean(values: Floats) -> Floats:
         return np.where(steps > 0, np.round(values / steps) * steps, _round_digits(values))
@@ -45,7 +51,7 @@ def round_history(
     offsets = estimates.percentile_offsets
     return replace(
         estimates,
-        contrasts=coarse.select(has_few_contributors, rounded).select(is_history, exact),
+        contrasts=rounded.select(np.isnan(min_steps), coarse).select(is_history, exact),
         percentile_offsets=np.where(is_history, _round_digits(offsets), offsets),
     )
 

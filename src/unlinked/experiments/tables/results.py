@@ -44,8 +44,8 @@ _MAX_BIGINT = 1e18
 def build_result_rows(rows: ComparisonRows) -> ResultRows:
     labels = RowLabels(rows.labels, rows.label_indices)
     columns = _build_label_columns(rows, labels)
-    has_few_contributors = np.concatenate([label.has_few_contributors for label in rows.labels])
-    estimates = round_history(rows.estimates, ~columns["is_latest"], has_few_contributors)
+    min_steps = np.concatenate([label.rounding_steps for label in rows.labels])
+    estimates = round_history(rows.estimates, ~columns["is_latest"], min_steps)
     rows, contrast = replace(rows, estimates=estimates), estimates.contrasts
     directions = np.where(columns["desired_change"] == "decrease", -1.0, 1.0)
     critical_values = compute_critical_values(contrast.degrees_of_freedom, columns["alpha"])

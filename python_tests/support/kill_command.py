@@ -1,7 +1,7 @@
 """Runs one dbt command several times from the same database, and kills each run with SIGKILL.
 
-Usage, in the project's directory: kill_command.py OUTPUT_DIRECTORY POINTS_JSON DBT_ARGUMENT...
-A point is [text, delay]: that many seconds into the first statement that contains the text.
+Usage, in the project's directory: kill_command.py OUTPUT_DIRECTORY POINTS_JSON DBT_ARGUMENT... --vars JSON
+A point is [text, count, delay]: that many seconds into the nth statement with the text.
 Run n leaves its database files in OUTPUT_DIRECTORY/n.
 """
 
@@ -17,11 +17,15 @@ from pathlib import Path
 from dbt.cli.main import dbtRunner
 
 
-def run_until_killed(manifest, arguments, text, delay):
+def run_until_killed(manifest, arguments, text, count, delay):
     timer = threading.Timer(delay, os.kill, (os.getpid(), signal.SIGKILL))
 
+    matches = []
+
     def start_timer(event):
-        if event.info.name == "SQLQuery" and text in event.data.sql and timer.ident is None:
+        if event.info.name == "SQLQuery" and text in event.data.sql:
+            matches.append(event)
+        if len(matches) == count and timer.ident is None:
             timer.start()
             if not delay:
                 time.sleep(1)
@@ -31,7 +35,7 @@ def run_until_killed(manifest, arguments, text, delay):
 
 
 def main(output_directory, points, *arguments):
-    manifest = dbtRunner().invoke(["parse", "--log-level", "none"]).result
+    manifest = dbtRunner().invoke(["parse", "--log-level", "none", *arguments[-2:]]).result
     database = Path("warehouse.duckdb")
     initial_bytes = database.read_bytes()
     for index, point in enumerate(json.loads(points)):

@@ -1,52 +1,14 @@
-import json
-import shutil
-import subprocess
-import sys
-
 from support import hashing
 from support.datasets import generate_dataset, get_date, get_time
-from support.project import CHECKOUT, Project
-from support.state import (
-    assert_same_moments,
-    get_last_days,
-    read_moments,
-    run_operation,
-    run_rollup,
-)
-
-
-def test_a_killed_run_and_a_rerun_equal_a_clean_run(project):
-    project.load(**generate_dataset(newcomers=(30, 2000, 200, 200), late=0.1))
-    run_rollup(project, 1)
-    start = project.database.read_bytes()
-    run_rollup(project, 4)
-    clean = read_moments(project)
-
-    project.database.write_bytes(start)
-    settings = json.dumps({"unlinked_through": str(get_date(4))})
-    killer = CHECKOUT / "python_tests" / "support" / "killer.py"
-    subprocess.run([sys.executable, killer, settings], cwd=project.directory, check=True)
-
-    directories = sorted((project.directory / "killed").iterdir())
-    models, progress = [], set()
-    for directory in directories:
-        project.reset()
-        for path in directory.glob("warehouse.duckdb*"):
-            shutil.copy(path, project.directory)
-        models.append((directory / "last").read_text().splitlines()[0])
-        progress.add(max(get_last_days(project).values()))
-        run_rollup(project, 4)
-        assert_same_moments(read_moments(project), clean)
-    assert len(directories) == 7
-    assert models.count("unlinked_store") >= 4
-    assert progress == {1, 4}, "the kills must fall on both sides of the append"
+from support.project import Project
+from support.state import run_operation
 
 
 def test_no_id_hash_or_key_reaches_a_table_or_a_file(tmp_path):
     """The raw rows live in Parquet files outside the project, so any copy of them is a leak."""
     raw = tmp_path / "raw"
     raw.mkdir()
-    project = Project(tmp_path / "project")
+    project = Project(tmp_path / "project", has_random_noise=True)
     project.writes_artifacts = True
     project.keys = key = "CANARYKEY-0123456789abcdef0123456789abcdef"
     dataset = generate_dataset(newcomers=(900, 60, 60, 60), segment_by="device", late=0.1)
