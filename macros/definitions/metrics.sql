@@ -119,6 +119,15 @@
                         and declared.window_start_micros
                         > greatest(denominators.window_start_micros, 0)
                     then declared.metric || ' (denominator)'
+                    {# Running sums can't be split by day, so a ratio that is added later sums its own. #}
+                    when
+                        coalesce(
+                            first_dates.first_date > denominator_dates.first_date,
+                            denominator_dates.first_date is not null
+                        )
+                        or denominators.metric is not null
+                        and own_dates.first_date is not null
+                    then declared.metric || ' (denominator)'
                 end as hidden_metric,
                 coalesce(
                     'In the experiments input, ' || case
@@ -170,6 +179,12 @@
                 declared as denominators
                 on declared.matched_experiment_id = denominators.matched_experiment_id
                 and declared.denominator = denominators.metric
+            {% for alias, name in [("first_dates", "metric"), ("denominator_dates", "denominator"), ("own_dates", "metric || ' (denominator)'")] %}
+                left join
+                    ({{ unlinked.select_first_stored_dates() }}) as {{ alias }}
+                    on declared.matched_experiment_id = {{ alias }}.experiment_id
+                    and declared.{{ name }} = {{ alias }}.metric
+            {% endfor %}
         ),
 
         {# A cross join, since Spark would plan the steps above again for each branch of a union. #}
@@ -229,4 +244,16 @@
         {{ unlinked.get_metric_spec_fields() | join(", ") }}
     from series
     where not (is_hidden and name_count > 1)
+{% endmacro %}
+
+{# The store is built from the definitions, so `ref` would be a cycle. #}
+{% macro select_first_stored_dates() %}
+    {% set store = execute and unlinked.find_model_relation("unlinked_store") %}
+    {% if store %}
+        select experiment_id, metric, min(batch_date) as first_date
+        from {{ store }}
+        where kind = 'ledger'
+        group by experiment_id, metric
+    {% else %} select '' as experiment_id, '' as metric, cast(null as date) as first_date
+    {% endif %}
 {% endmacro %}

@@ -13,6 +13,10 @@
         {% set outcome = unlinked.execute_plan(operation.context, operation.plan) %}
         {% do unlinked.write_report(operation.context, operation.plan, outcome) %}
         {% do unlinked.release_all() %}
-        {% do unlinked.log_info("retried the held days. Run `dbt run` to refresh the moment tables and results.") %}
+        {% for cell in ["cluster", "subset"] %}
+            {% set rows = unlinked.select_moment_rows(operation.context.store, cell) %}
+            {% do unlinked.replace_rows(ref("unlinked", cell ~ "_moments"), "true", run_query("select * from (" ~ rows ~ ") as cells limit 0").column_names, rows) %}
+        {% endfor %}
+        {% do unlinked.log_info("retried the held days. Run `dbt run` to refresh the results.") %}
     {% endif %}
 {% endmacro %}

@@ -10,7 +10,7 @@
         {% do unlinked.validate_format_1_load_dates(context) %}
     {% endif %}
 
-    {% set legacy = unlinked.read_legacy_store(store, state.columns) %}
+    {% set legacy = unlinked.read_legacy_store(context, state.columns) %}
     {% set moments = unlinked.build_step(context, "legacy_moments", unlinked.select_legacy_moments(context, legacy.rows), part_index=0) %}
     {% set records = unlinked.build_step(context, "migrated_records", unlinked.select_migrated_records(context, legacy, moments), part_index=0) %}
     {% set empty_store = "(" ~ unlinked.select_empty_store() ~ ")" %}
@@ -62,19 +62,71 @@
 {% endmacro %}
 
 {# The `rows` of an earlier store in the columns of format 2, and the names of those `columns`. #}
-{% macro read_legacy_store(store, columns) %}
+{% macro read_legacy_store(context, columns) %}
     {% set values = unlinked.get_format_1_values() if "definition" in columns else {} %}
     {% set batch = "partition by experiment_id, metric, batch_date" %}
     {% set query %}
         select {{ columns | reject("in", values) | join(", ") }}{% for name, value in values.items() %}, {{ value }} as {{ name }}{% endfor %}
         from (
             select *, max(case when is_whole then write_id end) over ({{ batch }}) as last_write_id
-            from (select *, count(*) over ({{ batch }}, write_id) = write_rows as is_whole from {{ store }}) as counted
+            from (select *, count(*) over ({{ batch }}, write_id) = write_rows as is_whole from {{ context.store }}) as counted
         ) as stored
         {# Without transactions, a crash could leave part of a batch, or two versions of it. #}
         where {{ unlinked.has_transactions() }} or is_whole and (write_id = last_write_id or kind in ('source', 'acknowledgement'))
     {% endset %}
-    {{ return({"rows": unlinked.extend_sensitive_temp_table("legacy", query, 0), "columns": columns | list + values | list}) }}
+    {% set names = columns | reject("in", values) | list + values | list %}
+    {% set rows = unlinked.extend_sensitive_temp_table("legacy", unlinked.select_with_own_denominators(context, query, names), 0) %}
+    {{ return({"rows": rows, "columns": names}) }}
+{% endmacro %}
+
+{# `rows`, and for each ratio that began after its denominator, a copy of the denominator's days since. #}
+{% macro select_with_own_denominators(context, rows, columns) %}
+    {% set moment_id = unlinked.parse_hex_digits(unlinked.sha256("hidden_metric || " ~ unlinked.cast_text("moment_id")), 1) %}
+    {% set renamed = {"metric": "hidden_metric", "moment_id": moment_id} %}
+    with
+        legacy as ({{ rows }}),
+
+        first_dates as ({{ unlinked.select_first_stored_dates() }}),
+
+        copies as (
+            select
+                ratios.experiment_id,
+                hidden.metric as hidden_metric,
+                ratio_dates.first_date,
+                min(shared.metric) as metric
+            from {{ context.metrics }} as ratios
+            inner join
+                first_dates as ratio_dates
+                on {{ unlinked.match_columns("ratios", "ratio_dates", ["experiment_id", "metric"]) }}
+            inner join
+                {{ context.metrics }} as hidden
+                on ratios.experiment_id = hidden.experiment_id
+                and ratios.denominator = hidden.metric
+            anti join
+                first_dates as hidden_dates
+                on {{ unlinked.match_columns("hidden", "hidden_dates", ["experiment_id", "metric"]) }}
+            inner join
+                {{ context.metrics }} as shared
+                on {{ unlinked.match_columns("hidden", "shared", ["experiment_id", "metric_spec_id"]) }}
+            inner join
+                first_dates as shared_dates
+                on {{ unlinked.match_columns("shared", "shared_dates", ["experiment_id", "metric"]) }}
+            where hidden.is_hidden and shared_dates.first_date < ratio_dates.first_date
+            group by all
+        )
+
+    select *
+    from legacy
+    union all
+    select
+        {% for name in columns %}
+            {{ renamed.get(name, "legacy." ~ name) }}{{ "," if not loop.last }}
+        {% endfor %}
+    from legacy
+    inner join
+        copies
+        on {{ unlinked.match_columns("legacy", "copies", ["experiment_id", "metric"]) }}
+        and batch_date >= first_date
 {% endmacro %}
 
 {# Format 1 kept definitions as `name=value; ` text, and each population's sizes on its enrollment records. #}

@@ -1,6 +1,6 @@
 import pytest
 import yaml
-from support.project import Project
+from support.project import NOISELESS_RHO, Project
 
 RENDER_MACRO = """
 {% macro render_time_sql(first_day, last_day) %}
@@ -18,6 +18,8 @@ RENDER_MACRO = """
 
 class ProfileProject(Project):
     """A project whose profile can change without another parse."""
+
+    privacy_rho = NOISELESS_RHO
 
     def set_profile(self, settings=None, **options):
         """Write the profile of docs/setup.md, with further `settings` and `options`."""

@@ -50,7 +50,7 @@ def test_an_experiment_that_began_with_a_line_break_in_its_key_goes_on(project, 
     run_rollup(project, 1)
     fingerprint = compute_fingerprint(KEY + "\n")
     project.sql(
-        "update unlinked_store set key_fingerprint = ? where kind = 'enrolment'", [fingerprint]
+        "update unlinked_store set key_fingerprint = ? where kind = 'enrollment'", [fingerprint]
     )
     project.keys = KEY + "\n"
     run_rollup(project, 2)

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from unlinked.experiments.domain.series import ClusterSeries, PopulationSeries
 from unlinked.experiments.health.allocation import (
     compute_drift_p_values,
     compute_sample_ratio_p_values,
 )
-from unlinked.experiments.health.balance import compute_balance_p_values, summarize_cell_pairs
+from unlinked.experiments.health.balance import compute_balance_p_values
 from unlinked.experiments.health.events import find_share_growth
 from unlinked.experiments.health.findings import FALSE_ALARM_RATE
 from unlinked.experiments.health.truncation import find_early_ends, find_late_starts
@@ -62,14 +63,25 @@ def test_a_jump_a_ramp_and_one_odd_day_drift(shares):
     assert p_values[-1] < FALSE_ALARM_RATE < p_values[:3].min()
 
 
-def draw_balance_p_values(rng, draw_totals, size_ratio, batch_count, cluster_count, shift=0.0):
-    """2,000 experiments with 50 units a cell. A unit's total is spread evenly over four days."""
+def draw_balance_p_values(rng, draw_totals, size_ratio, batch_count, noise_ratio, shift=0.0):
+    """2,000 experiments of 16 clusters. A cell's noise is `noise_ratio` times its own variance."""
     arms = []
-    for count, offset in [(cluster_count * size_ratio, 0), (cluster_count, shift)]:
-        totals = draw_totals(rng, (2000 * batch_count, count, 50)) + offset
-        arms.append(np.sum([np.ones_like(totals), totals, totals**2 / 4], axis=3))
-    summaries = summarize_cell_pairs(*arms)
-    return compute_balance_p_values(summaries.reshape(7, 2000, batch_count).sum(axis=2))
+    for size, offset in [(50 * size_ratio, 0), (50, shift)]:
+        totals = draw_totals(rng, (2000, 16, size)) + offset
+        units = np.full((2000, 1), 16.0 * size)
+        variances = totals.var(axis=(1, 2), ddof=1)[:, None] / units
+        noise = np.full((2000, 1), noise_ratio * 50 * totals.var())
+        cells = totals.sum(axis=2) + rng.normal(size=(2000, 16)) * np.sqrt(noise)
+        sums = totals.sum(axis=(1, 2))[:, None]
+        clusters = ClusterSeries(np.full((2000, 16), float(size)), cells[:, None], noise)
+        bounds = batch_count * variances
+        arms.append(
+            PopulationSeries(
+                units[:, 0], sums, 0 * sums, units, variances, bounds, 0 * sums, clusters
+            )
+        )
+    with np.errstate(all="ignore"):
+        return compute_balance_p_values([arms])
 
 
 def draw_lognormal(rng, shape):
@@ -82,17 +94,17 @@ def draw_rare(rng, shape):
 
 @pytest.mark.parametrize("draw_totals", [draw_lognormal, draw_rare])
 @pytest.mark.parametrize("size_ratio", [1, 8])
-@pytest.mark.parametrize(("batch_count", "cluster_count"), [(1, 16), (14, 1), (7, 2)])
-def test_balanced_arms_seldom_fail(draw_totals, size_ratio, batch_count, cluster_count):
+@pytest.mark.parametrize(("batch_count", "noise_ratio"), [(1, 10), (14, 0), (14, 10)])
+def test_balanced_arms_seldom_fail(draw_totals, size_ratio, batch_count, noise_ratio):
     rng = np.random.default_rng(2)
-    p_values = draw_balance_p_values(rng, draw_totals, size_ratio, batch_count, cluster_count)
+    p_values = draw_balance_p_values(rng, draw_totals, size_ratio, batch_count, noise_ratio)
     assert (p_values < FALSE_ALARM_RATE).mean() <= 0.003
 
 
-@pytest.mark.parametrize(("batch_count", "cluster_count"), [(1, 16), (14, 1)])
-def test_a_shifted_arm_fails_balance(batch_count, cluster_count):
+@pytest.mark.parametrize(("batch_count", "noise_ratio"), [(1, 10), (14, 0)])
+def test_a_shifted_arm_fails_balance(batch_count, noise_ratio):
     rng = np.random.default_rng(2)
-    p_values = draw_balance_p_values(rng, draw_lognormal, 1, batch_count, cluster_count, 4)
+    p_values = draw_balance_p_values(rng, draw_lognormal, 1, batch_count, noise_ratio, 4)
     assert (p_values < FALSE_ALARM_RATE).mean() > 0.9
 
 

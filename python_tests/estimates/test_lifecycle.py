@@ -7,11 +7,11 @@ import sys
 import pandas as pd
 import pytest
 from support.datasets import METRICS, generate_dataset, get_date, get_time
-from support.project import Project
+from support.project import NOISELESS_RHO, Project
 
 from unlinked.experiments import readout
 from unlinked.experiments.analysis import Analyzer
-from unlinked.experiments.readers import cells
+from unlinked.experiments.readers import comparisons
 
 VIEWS = ["experiment_results", "experiment_results_daily", "experiment_health", "metric_moments"]
 READOUT = ("run", "--select", "unlinked_readout")
@@ -179,6 +179,7 @@ def test_reuse_and_chunking_never_change_the_rows(project, monkeypatch):
         newcomers=(200, 2000, 100, 5), experiments=experiments, segment_by="device"
     )
     dataset["experiments"]["subsets"] = [None, 64, None]
+    monkeypatch.setattr(project, "privacy_rho", NOISELESS_RHO)
     project.load(**dataset)
     project.dbt("run", through=get_date(3))
     earlier = project.sql("from experiment_results_daily order by all")
@@ -197,8 +198,7 @@ def test_reuse_and_chunking_never_change_the_rows(project, monkeypatch):
 
     with monkeypatch.context() as limits:
         limits.setattr(readout, "MAX_GROUP_RECORDS", 1)
-        limits.setattr(cells, "MAX_PAGE_CELLS", 500)
-        limits.setattr(cells, "MAX_ARRAY_CELLS", 1)
+        limits.setattr(comparisons, "MAX_ARRAY_CELLS", 1)
         project.sql("drop table unlinked_readout")
         project.dbt(*READOUT)
     assert read_views(project) == [[pytest.approx(row) for row in rows] for rows in expected]

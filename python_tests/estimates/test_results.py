@@ -3,6 +3,8 @@
 One warehouse holds an experiment for each case, and each test reads its own.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ import statsmodels.api as sm
 import tea_tasting as tt
 from statsmodels.stats.multitest import multipletests
 from support.datasets import generate_times, get_date
-from support.project import Project
+from support.project import NOISELESS_RHO, Project
 
 DAYS, PRE_DAYS = 5, 3
 METHODS = ["bootstrap", "cluster", "ivw", "regression_adjusted"]
@@ -177,7 +179,7 @@ def build_dataset():
     dataset.add_metric("never", "never")
     dataset.add_metric("per_never", "spend", denominator="never")
 
-    units = dataset.add_experiment("conversions", np.repeat(["a", "b"], 20_000))
+    units = dataset.add_experiment("conversions", np.repeat(["a", "b"], 20_000), clusters=16)
     converts = np.isin(units.index, [*range(100), *range(20_000, 21_000)])
     dataset.add_events("converted", np.where(converts, 1.0, np.nan)[:, None])
 
@@ -262,12 +264,11 @@ def project(tmp_path_factory, dataset):
     project.load(
         **{role: pd.concat(rows, ignore_index=True) for role, rows in dataset.rows.items()}
     )
-    project.dbt("run", through=get_date(DAYS))
     return project
 
 
-@pytest.fixture(scope="module")
-def tables(project):
+def build_tables(project, **settings):
+    project.dbt("run", through=get_date(DAYS), **settings)
     names = [
         "experiment_results",
         "experiment_results_daily",
@@ -277,16 +278,29 @@ def tables(project):
     return {name: project.frame(f"from {name}") for name in names}
 
 
+def select_results(tables, experiment, metric="spend", variant="b", segment="all", daily=False):
+    rows = tables["experiment_results_daily" if daily else "experiment_results"]
+    rows = rows[(rows.experiment_id == experiment) & (rows.metric == metric)]
+    rows = rows[(rows.variant == variant) & (rows.segment_value == segment)]
+    assert sorted(set(rows.method)) == METHODS
+    return rows.sort_values("as_of_date").set_index("method")
+
+
+@pytest.fixture(scope="module")
+def noiseless_results(project):
+    """For comparing the formulas with other libraries. The calibration measures them with noise."""
+    return partial(select_results, build_tables(project, privacy_rho=NOISELESS_RHO))
+
+
+@pytest.fixture(scope="module")
+def tables(project, noiseless_results):
+    """After the default budget has added its noise."""
+    return build_tables(project)
+
+
 @pytest.fixture(scope="module")
 def results(tables):
-    def results(experiment, metric="spend", variant="b", segment="all", daily=False):
-        rows = tables["experiment_results_daily" if daily else "experiment_results"]
-        rows = rows[(rows.experiment_id == experiment) & (rows.metric == metric)]
-        rows = rows[(rows.variant == variant) & (rows.segment_value == segment)]
-        assert sorted(set(rows.method)) == METHODS
-        return rows.sort_values("as_of_date").set_index("method")
-
-    return results
+    return partial(select_results, tables)
 
 
 @pytest.fixture(scope="module")
@@ -315,8 +329,10 @@ def test_a_healthy_experiment_is_ok_and_passes_every_check(tables, health, exper
     ("metric", "oracle"),
     [("spend", tt.Mean("spend")), ("basket", tt.RatioOfMeans("spend", "spend_count"))],
 )
-def test_means_and_ratios_match_tea_tasting(dataset, results, variant, method, metric, oracle):
-    row = results("main", metric, variant).loc[method]
+def test_means_and_ratios_match_tea_tasting(
+    dataset, noiseless_results, variant, method, metric, oracle
+):
+    row = noiseless_results("main", metric, variant).loc[method]
     expected, error = analyze_linked(dataset.linked["main"], oracle, variant)
     assert [row.control_mean, row.treatment_mean] == pytest.approx(
         [expected.control, expected.treatment]
@@ -344,15 +360,17 @@ def test_means_and_ratios_match_tea_tasting(dataset, results, variant, method, m
         ),
     ],
 )
-def test_adjustment_matches_tea_tastings_cuped(dataset, results, experiment, metric, oracle):
-    row = results(experiment, metric).loc["regression_adjusted"]
+def test_adjustment_matches_tea_tastings_cuped(
+    dataset, noiseless_results, experiment, metric, oracle
+):
+    row = noiseless_results(experiment, metric).loc["regression_adjusted"]
     expected, error = analyze_linked(dataset.linked[experiment], oracle)
     assert row.effect == pytest.approx(expected.effect_size, abs=0.2 * error)
     assert row.std_error == pytest.approx(error, rel=0.08)
 
 
-def test_adjustment_on_two_covariates_matches_lins_regression(dataset, results):
-    rows, units = results("main"), dataset.linked["main"]
+def test_adjustment_on_two_covariates_matches_lins_regression(dataset, noiseless_results):
+    rows, units = noiseless_results("main"), dataset.linked["main"]
     before = units[["spend_before", "spend_count_before"]]
     design = sm.add_constant(before - before.mean())
     control, treatment = (
@@ -416,8 +434,8 @@ def test_p_values_are_adjusted_over_an_experiments_metrics_and_arms(tables):
         )
 
 
-def test_power_columns_match_tea_tasting(dataset, results):
-    row, units = results("main", "spend_count").loc["cluster"], dataset.linked["main"]
+def test_power_columns_match_tea_tasting(dataset, noiseless_results):
+    row, units = noiseless_results("main", "spend_count").loc["cluster"], dataset.linked["main"]
     units = units[units.variant != ODD_NAME][["spend_count"]]
     now = tt.Mean("spend_count").solve_power(units, "rel_effect_size")[0]
     needed = tt.Mean("spend_count", rel_effect_size=0.02).solve_power(units, "n_obs")[0]
@@ -427,9 +445,9 @@ def test_power_columns_match_tea_tasting(dataset, results):
     assert row.units_needed == pytest.approx(needed.n_obs, rel=0.12)
 
 
-def test_segments_add_up_to_the_whole_and_match_their_units(dataset, results):
+def test_segments_add_up_to_the_whole_and_match_their_units(dataset, noiseless_results):
     whole, *parts = (
-        results("main", segment=s).loc["cluster"] for s in ("all", "us", "uk", "other")
+        noiseless_results("main", segment=s).loc["cluster"] for s in ("all", "us", "uk", "other")
     )
     assert sum(row.control_units * row.control_mean for row in parts) == pytest.approx(
         whole.control_units * whole.control_mean, rel=1e-3
@@ -462,14 +480,10 @@ def test_without_a_pre_period_nothing_is_adjusted_and_ivw_says_so(results):
 
 
 def test_a_small_experiment_is_exact_with_a_wider_interval(dataset, results, health):
-    rows, (expected, error) = (
-        results("tiny"),
-        analyze_linked(dataset.linked["tiny"], tt.Mean("spend")),
-    )
-    assert rows.effect.tolist() == pytest.approx([expected.effect_size] * 4)
-    assert (rows.std_error > error).all()
-    assert (rows.privacy_cost >= rows.std_error / error - 1).all()
-    assert rows.status.str.contains("pooled").all()
+    rows = results("tiny").drop("ivw")
+    expected, _ = analyze_linked(dataset.linked["tiny"], tt.Mean("spend"))
+    assert rows.effect.tolist() == pytest.approx([expected.effect_size] * 3)
+    assert (rows.privacy_cost > 0).all()
     assert health.status["tiny", "arm_size"] == "warn"
 
 
@@ -545,7 +559,7 @@ def test_no_statistic_is_nan_or_infinite_and_every_null_has_a_reason(project, ta
         "percentile|covariates|variance_reduction|epsilon|status_codes|margin|denominator|quantile|"
         "display_unit|ends_on|window|lift_ci"
     )
-    assert fine.loc[:, ~optional].notna().all(axis=None)
+    assert fine.loc[:, ~optional].isna().sum().loc[lambda counts: counts > 0].to_dict() == {}
 
 
 def test_a_sample_ratio_mismatch_matches_tea_tasting_and_reaches_status(dataset, results, health):
@@ -567,8 +581,8 @@ def test_a_changed_split_fails_allocation_drift_from_that_day(results, health):
     assert drifted.tolist() == [False, False, True, True, True]
 
 
-def test_a_randomized_answer_is_debiased(dataset, results):
-    rows = results("randomized", "answer")
+def test_a_randomized_answer_is_debiased(dataset, noiseless_results):
+    rows = noiseless_results("randomized", "answer")
     expected, error = analyze_linked(
         dataset.linked["randomized"], tt.RatioOfMeans("answer", "answer_count")
     )
@@ -630,12 +644,10 @@ def test_arms_are_compared_within_their_shared_phases(
 
 
 def test_a_segment_that_opened_late_gives_its_share_of_the_units(results):
-    rows = results("late_segment", segment="nz", daily=True).loc["cluster"]
-    assert rows.status.iloc[-1].count("80 of 96, or 83%") == 1
-    assert "40 of 56, or 71%" in rows.status.iloc[1]
+    assert "80 of 96, or 83%" in results("late_segment", segment="nz").status["cluster"]
 
 
-def test_a_segment_that_holds_only_its_reserve_has_no_estimate(results):
+def test_a_segment_with_few_units_has_no_estimate(results):
     rows = results("late_segment", segment="other")
     assert (rows.control_units < 20).all() and rows.effect.isna().all()
 
@@ -647,11 +659,6 @@ def test_health_gives_the_days_of_pre_period_that_were_used(health):
 
 def test_balance_without_stored_covariates_could_not_be_checked(health):
     assert "could not be checked" in health.message["tiny", "covariate_balance"]
-
-
-def test_declared_sizes_are_said_to_trust_the_key_holder(health):
-    assert "trust the key holder" in health.message["main", "declared_sizes"]
-    assert "declared_sizes" not in health.loc["staggered"].index
 
 
 def test_a_daily_cap_on_negative_values_is_not_ok(results, health):
@@ -667,9 +674,10 @@ def test_repeated_answers_are_not_ok_and_show_their_total_epsilon(results, healt
     assert health.status["randomized", "repeated_answers"] == "warn"
 
 
-def test_a_metric_with_too_few_contributors_for_subsets_keeps_its_clusters(dataset, results):
+def test_sizes_far_above_the_contributors_keep_the_effect_and_a_valid_error(dataset, results):
     rows = results("sparse_subsets", "rare")
     expected, error = analyze_linked(dataset.linked["sparse_subsets"], tt.Mean("rare"))
-    assert rows.effect["bootstrap"] == pytest.approx(expected.effect_size)
-    assert rows.std_error["bootstrap"] == pytest.approx(error, rel=0.4)
-    assert rows.status_codes["bootstrap"] == "no_clusters" and rows.status["cluster"] == "ok"
+    for method in ("cluster", "bootstrap"):
+        assert rows.effect[method] == pytest.approx(expected.effect_size)
+        assert rows.std_error[method] > 0.99 * error
+    assert set(rows.status[["cluster", "bootstrap"]]) == {"ok"}

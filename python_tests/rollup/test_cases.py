@@ -96,9 +96,9 @@ def test_ids_are_text_whatever_their_column_type(project):
     run_rollup(project, 4)
 
     assert stored_total(project) == 11113
-    query = "select distinct cluster from cluster_moments where metric = 'revenue' and events > 0"
+    query = "select distinct cluster from cluster_moments where metric = 'revenue' and total > 1"
     assert {row["cluster"] for row in project.sql(query)} == {
-        hashing.compute_cluster(unit_id, 16) for unit_id in ("7", "007")
+        hashing.compute_cluster(unit_id, 64) for unit_id in ("7", "007")
     }
 
 
@@ -131,7 +131,7 @@ def test_the_hosts_zone_does_not_matter(project):
             "dbt.cli.main",
             *command,
             "--vars",
-            f"unlinked_through: {get_date(4)}",
+            f"{{unlinked_through: {get_date(4)}, unlinked_privacy_rho: {project.privacy_rho}}}",
         ],
         cwd=project.directory,
         env=os.environ | {"TZ": "America/Chicago"},
@@ -198,14 +198,13 @@ def test_a_metric_added_late_takes_the_days_that_are_left(project):
     project.sql("delete from raw.events where loaded_at < ?", [get_time(3)])
     project.sql("insert into raw.metrics values ('again', 'buy', 'sum', null)")
     run(project, 4)
-    query = (
-        "select * exclude (metric, moment_id) from cluster_moments"
-        " where metric = '{}' and period = 'outcome' and batch_date >= '{}' order by all"
+    earlier, total = (
+        oracle.compute_unit_values(dataset, "revenue", get_date(n)).total.sum() for n in (2, 4)
     )
-    pd.testing.assert_frame_equal(
-        project.frame(query.format("again", get_date(1))),
-        project.frame(query.format("revenue", get_date(3))),
-    )
+    query = "select sum(total) as total from unlinked_moments where metric = 'again'"
+    assert project.sql(f"{query} and period = 'outcome'") == [
+        {"total": pytest.approx(total - earlier)}
+    ]
     assert get_result_row(project, "again")["measured_from"] == get_date(3)
     assert get_result_row(project)["measured_from"] == get_date(1)
 
@@ -261,8 +260,8 @@ def test_an_integer_value_is_squared_without_overflow(project):
     project.load(**small_dataset(units, [event("a0", 50_000, get_time(1, 9))]))
     project.sql("alter table raw.events alter value type integer")
     run_rollup(project, 1)
-    (row,) = project.sql("from unlinked_moments where metric = 'revenue'")
-    assert row["event_squares"] == row["day_squares"] == 2.5e9
+    (row,) = project.sql("from unlinked_moments where metric = 'revenue' and events > 0")
+    assert row["unit_squares"] == 2.5e9
 
 
 def test_a_late_assignment_whose_events_were_purged_is_reported(project):
@@ -282,7 +281,7 @@ def test_events_with_only_a_date_are_measured_from_the_day_of_assignment(project
     for column in ("occurred_at", "loaded_at"):
         project.sql(f"alter table raw.events alter {column} type date")
     run_rollup(project, 1, timezone="America/Chicago")
-    (row,) = project.sql("from unlinked_moments where metric = 'revenue'")
+    (row,) = project.sql("from unlinked_moments where metric = 'revenue' and events > 0")
     assert (row["period"], row["batch_date"], row["total"]) == ("outcome", get_date(1), 5)
 
 

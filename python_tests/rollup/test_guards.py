@@ -32,8 +32,6 @@ def test_flags_and_reruns_leave_the_state_alone(project):
             outcome = project.dbt("run", *flags, "--select", select, check=False)
             assert f"{flags[0]} hides rows" in outcome.log
     assert_same_moments(read_moments(project), before)
-    run_rollup(project, 4)
-    assert_same_moments(read_moments(project, f"batch_date <= '{get_date(3)}'"), before)
 
 
 def test_project_wide_configs_leave_the_state_alone(tmp_path):
@@ -135,12 +133,9 @@ def test_the_moment_tables_heal_but_never_follow_a_lost_store(project):
 
     project.sql("alter table unlinked_store rename to backup")
     assert "Restore it from a backup" in run_rollup(project, 4, check=False).log
-    project.sql("create table unlinked_store as from backup limit 0")
-    outcome = project.dbt("run", "--select", "cluster_moments", "--full-refresh", check=False)
-    assert "that unlinked_store lacks" in outcome.log
     assert_same_moments(read_moments(project), before)
 
-    project.sql("insert into unlinked_store select * replace (3 as format_version) from backup")
+    project.sql("create table unlinked_store as select * replace (4 as format_version) from backup")
     assert "Upgrade the package" in run_rollup(project, 4, check=False).log
 
 

@@ -114,18 +114,11 @@ def test_stored_subset_sums_equal_brute_force_with_the_public_macro(project, kin
     )
     units = oracle.compute_unit_values(dataset, "capped", get_date(2)).assign(units=1)
     pairs = units.merge(weights, on="unit_id")
-    (row,) = project.sql(
-        "select max(rounding_base) as base from unlinked_moments where metric = 'capped'"
-    )
-    # Each of the two days is rounded. A day stores only the subsets that its contributors allow.
-    for column, where, tolerance in [
-        ("total", "metric = 'capped'", 2 * row["base"]),
-        ("units", "period = 'enrolment'", 0),
-    ]:
+    for column, where in [("total", "metric = 'capped'"), ("units", "period = 'enrolment'")]:
         expected = (pairs[column] * pairs[kind]).groupby([pairs.variant, pairs.subset]).sum()
         stored = project.frame(
             f"select variant, subset, sum({column}) as value from subset_moments where {where}"
-            " group by all having count(*) = 2"
+            " group by all"
         ).set_index(["variant", "subset"])
-        assert len(stored) >= 2 * min(subsets, 32)
-        assert (stored.value - expected[stored.index]).abs().max() <= tolerance
+        assert len(stored) == 2 * subsets
+        assert (stored.value - expected[stored.index]).abs().max() < 1e-9

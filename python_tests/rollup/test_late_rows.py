@@ -115,14 +115,15 @@ def test_an_erased_unit_stays_in_the_counts_and_is_reported_once(project):
     project.sql("delete from raw.assignments where unit_id = 'unit-4'")
     run_rollup(project, 4)
     counts = project.frame(
-        "select sum(units) as units, sum(departed_units) as departed, sum(turned_up) as turned_up"
+        "select sum(units) as units, sum(deleted_units) as deleted,"
+        " sum(backdated_units) as backdated_units"
         " from unlinked_enrolments where segment_name = 'all'"
         " group by batch_date order by batch_date"
     )
     assert counts.to_dict("list") == {
         "units": [500, 560, 620, 680],
-        "departed": [0, 0, 1, 1],
-        "turned_up": [0, 0, 0, 0],
+        "deleted": [0, 0, 1, 1],
+        "backdated_units": [0, 0, 0, 0],
     }
 
 
@@ -137,11 +138,11 @@ def test_units_that_turn_up_after_their_day_was_deleted_join_the_next_batch(proj
     assert (notice["check_name"], notice["value"]) == ("pending_units", 25)
     run_rollup(project, 4)
     (row,) = project.sql(
-        "select sum(units) as units, sum(turned_up) as turned_up from unlinked_enrolments"
-        " where batch_date = ?",
+        "select sum(units) as units, sum(backdated_units) as backdated_units"
+        " from unlinked_enrolments where batch_date = ?",
         [get_date(4)],
     )
-    assert row == {"units": 680, "turned_up": 25}
+    assert row == {"units": 680, "backdated_units": 25}
     project.dbt("test", "--select", "unlinked.moments", "--indirect-selection", "empty")
 
 

@@ -30,7 +30,7 @@ def test_many_units(project):
     project.load(**generate_dataset())
     add_units(project, 1_500_000)
     roll_first_day(project)
-    query = "select sum(units) as n from unlinked_store where kind = 'enrolment'"
+    query = "select sum(units) as n from unlinked_store where kind = 'enrollment'"
     assert project.sql(query) == [{"n": 1_500_500}]
 
 

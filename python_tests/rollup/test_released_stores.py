@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from support import released
 from support.released import DAY_COUNT, STORED_DAY_COUNT, get_date, read_results
+from support.state import get_result_row
 
 RELEASES = sorted(path.name.split(".")[0] for path in released.RELEASED_DIRECTORY.glob("*.xz"))
 DAILY_RESULTS = """
@@ -57,3 +58,20 @@ def test_text_load_dates_west_of_utc_stop_the_migration_until_they_are_cast(proj
 
     project.sql("alter table raw.events alter loaded_at type timestamp")
     assert "migrated unlinked_store" in project.dbt(*command, **settings).log
+
+
+def test_a_ratio_that_began_after_its_denominator_keeps_its_own_days(project):
+    released.restore_release(project, "format_2")
+    project.sql(
+        "delete from unlinked_store where metric = 'order_value' and batch_date = ?", [get_date(1)]
+    )
+    query = """
+        select sum(total) filter (metric = 'order_value') / sum(total) filter (metric = 'orders') as mean
+        from unlinked_moments
+        where experiment_id = 'default' and variant = 'a' and segment_name = 'all'
+            and period = 'outcome' and batch_date > ?
+    """
+    (expected,) = project.sql(query, [get_date(1)])
+    project.dbt("run", through=get_date(STORED_DAY_COUNT))
+    result = get_result_row(project, "order_value", experiment="default")
+    assert result["control_mean"] == pytest.approx(expected["mean"])

@@ -13,6 +13,6 @@ def test_the_analysis_compiles_each_step_as_valid_sql_and_changes_nothing(projec
     text = next(project.directory.glob("target/compiled/**/rollup_steps.sql")).read_text()
     names = re.findall(r"create temporary table unlinked__(\w+)", text)
     assert len(duckdb.extract_statements(text)) == len(names)
-    stages = ["assignment_days", "partitions", "units", "openings", "cells", "new_records"]
+    stages = ["assignment_days", "partitions", "units", "cells", "new_records", "calibrated"]
     assert [name for name in dict.fromkeys(names) if name in stages] == stages
     assert project.sql("from unlinked_store order by all") == before

@@ -78,7 +78,10 @@ def test_a_crashed_write_is_finished_and_a_corrected_day_is_restated(engines, mo
     assert engines.query_spark("select current_timezone()")[0][0] == "Asia/Tokyo"
 
     # Spark's own secret gives noise of the stated variance.
-    cells = "select total, noise_variance from moments.cluster_moments where total is not null order by moment_id, cluster"
+    cells = (
+        "select total, noise_variance from moments.cluster_moments"
+        " where total is not null order by moment_id, cluster"
+    )
     exact = pd.DataFrame(engines.query_spark(cells))[0]
     engines.spark.on_spark(
         "run", "-s", "unlinked_store", "cluster_moments", privacy_rho=2, **settings

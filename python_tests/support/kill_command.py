@@ -1,6 +1,6 @@
 """Runs one dbt command several times from the same database, and kills each run with SIGKILL.
 
-Usage, in the project's directory: kill_command.py OUTPUT_DIRECTORY POINTS_JSON DBT_ARGUMENT... --vars JSON
+In the project's directory: kill_command.py OUTPUT_DIRECTORY POINTS DBT_ARGUMENT... --vars JSON
 A point is [text, count, delay]: that many seconds into the nth statement with the text.
 Run n leaves its database files in OUTPUT_DIRECTORY/n.
 """

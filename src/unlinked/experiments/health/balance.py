@@ -1,14 +1,16 @@
 """Whether the arms were alike before the experiment: a t-test on each metric's pre-period."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from unlinked.experiments.arrays import Floats
+from unlinked.experiments.arrays import Floats, Ints
 from unlinked.experiments.domain.definitions import PopulationKey
+from unlinked.experiments.domain.series import PopulationSeries
 from unlinked.experiments.domain.status import Caveat, Severity, StatusCode
 from unlinked.experiments.estimators.cluster import estimate_from_clusters, model_variance
-from unlinked.experiments.estimators.contrast import ArmEstimate, contrast_arms
+from unlinked.experiments.estimators.contrast import contrast_arms
 from unlinked.experiments.estimators.inference import compute_p_values
 from unlinked.experiments.estimators.linearization import Linearization
 from unlinked.experiments.health.findings import FALSE_ALARM_RATE, Finding, Impact, format_list
@@ -56,45 +58,58 @@ def check_covariate_balance(experiment: StoredExperiment) -> Finding:
     return Finding(name, "fail", p_value, message, tuple(impacts))
 
 
-def _test_balance(experiment: StoredExperiment, name: str, variant: str) -> Floats:
-    """(days,): p-values. A day whose sums are unknown has that of the next, or last, known one."""
-    metric = experiment.series[name]
-    days = experiment.days[experiment.find_days_with_sums([name])]
-    # Phases are averaged with the weights n_C * n_T / (n_C + n_T).
-    effects, variances, degrees_terms = np.zeros((3, len(days)))
-    for phase in experiment.list_shared_phases(variant):
-        estimates = [
-            _estimate_pre_period(
-                PopulationReader(
-                    experiment, PopulationKey(arm, phase), metric, [name], days, period="pre"
-                )
+def compute_balance_p_values(phases: Sequence[Sequence[PopulationSeries]]) -> Floats:
+    """(days,): from each phase's two pre-periods, weighted by n_C * n_T / (n_C + n_T)."""
+    effects, variances, degrees_terms = np.zeros((3, len(phases[0][0].unit_counts)))
+    no_flags = np.zeros(len(effects), bool)
+    for arms in phases:
+        estimates = []
+        for arm in arms:
+            means = Linearization(arm.totals[:, 0] / arm.unit_counts, np.ones_like(arm.totals))
+            estimates.append(
+                estimate_from_clusters(arm, means, model_variance(arm, means, no_flags))
             )
-            for arm in (experiment.control, variant)
-        ]
         # With skewed values the smaller arm usually lacks the large ones, whatever the allocation.
-        contrast = contrast_arms(estimates[0], estimates[1], np.zeros(len(days), bool))
-        weights = 1 / (1 / estimates[0].unit_counts + 1 / estimates[1].unit_counts)
+        contrast = contrast_arms(estimates[0], estimates[1], no_flags)
+        weights = 1 / (1 / arms[0].unit_counts + 1 / arms[1].unit_counts)
         weighted_variances = np.nan_to_num(weights**2 * contrast.effect_variances)
         effects += np.nan_to_num(weights * contrast.effects)
         variances += weighted_variances
         degrees_terms += np.nan_to_num(weighted_variances**2 / contrast.degrees_of_freedom)
     degrees_of_freedom = np.nan_to_num(variances**2 / degrees_terms, nan=1)
-    p_values = compute_p_values(effects / np.sqrt(variances), degrees_of_freedom)
-    return np.asarray(p_values[np.minimum(days.searchsorted(experiment.days), len(days) - 1)])
+    return compute_p_values(effects / np.sqrt(variances), degrees_of_freedom)
 
 
-def _estimate_pre_period(reader: PopulationReader) -> ArmEstimate:
-    arm = reader.read_population()
-    linearization = Linearization(arm.totals[:, 0] / arm.unit_counts, np.ones_like(arm.totals))
-    model = model_variance(arm, linearization, np.zeros(len(arm.unit_counts), bool))
-    (moment,) = reader.list_moments(reader.parts, "pre")
+def _test_balance(experiment: StoredExperiment, name: str, variant: str) -> Floats:
+    """(days,): p-values. A day whose sums are unknown has that of the next, or last, known one."""
+    days = experiment.days[experiment.find_days_with_sums([name])]
+    phases = [
+        [
+            _read_pre_period(experiment, PopulationKey(arm, phase), name, days)
+            for arm in (experiment.control, variant)
+        ]
+        for phase in experiment.list_shared_phases(variant)
+    ]
+    if not phases or not len(days):
+        return np.full(len(experiment.days), np.nan)
+    indices = np.minimum(days.searchsorted(experiment.days), len(days) - 1)
+    return np.asarray(compute_balance_p_values(phases)[indices])
+
+
+def _read_pre_period(
+    experiment: StoredExperiment, key: PopulationKey, name: str, days: Ints
+) -> PopulationSeries:
+    reader = PopulationReader(experiment, key, experiment.series[name], [name], days, period="pre")
+    arm, (moment,) = reader.read_population(), reader.list_moments([name], "pre")
+    later, total = (
+        moment.get_value(c) if moment else 0 for c in ("later_contributors", "contributors")
+    )
+    if later <= _MAX_LATER_SHARE * total:
+        return arm
     # Unless units bring their whole pre-period at once, the variance rests on the noisy cells
     # alone. Taking their noise out is safe for an interval, and not this far into the tail.
-    if moment and moment.get_value("later_contributors") > _MAX_LATER_SHARE * moment.get_value(
-        "contributors"
-    ):
-        model = replace(model, cell_noise=np.zeros_like(model.cell_noise))
-    return estimate_from_clusters(arm, linearization, model)
+    no_noise = np.zeros_like(arm.clusters.noise_variances)
+    return replace(arm, clusters=replace(arm.clusters, noise_variances=no_noise))
 
 
 def _explain_missing_test(experiment: StoredExperiment) -> str:

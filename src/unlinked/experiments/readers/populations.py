@@ -86,8 +86,16 @@ class PopulationReader:
         bounds = independent * np.maximum(self.read_sums(arm, "batch_count"), 1)
         totals = self.read_sums(self._outcomes, "total")
         total_noise = self._read_total_noise(self._outcomes)
+        cells, cell_noise = (
+            self._read_cells(self._outcomes, "cluster_totals"),
+            self._read_cell_noise(self._outcomes),
+        )
         level = self.metric.quantile_level
-        if level is not None:
+        if level is None:
+            # Where every unit has the same amounts, all of the cells' spread is noise.
+            is_constant = deviations == 0
+            cells[is_constant], cell_noise[is_constant] = 0, 0
+        else:
             independent = level * (1 - level) * totals / units**2
             total_noise = np.zeros_like(totals)
         return PopulationSeries(
@@ -100,8 +108,8 @@ class PopulationReader:
             pooled_std_errors=self.read_sums(self._outcomes, "pooled_deviation") / units,
             clusters=ClusterSeries(
                 self._cluster_units,
-                self._read_cells(self._outcomes, "cluster_totals"),
-                self._read_cell_noise(self._outcomes),
+                cells,
+                cell_noise,
                 self._read_squares(self._outcomes[0]),
             ),
             quantiles=None if level is None else self._read_histogram(arm[0]),
