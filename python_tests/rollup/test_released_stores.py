@@ -66,7 +66,8 @@ def test_a_ratio_that_began_after_its_denominator_keeps_its_own_days(project):
         "delete from unlinked_store where metric = 'order_value' and batch_date = ?", [get_date(1)]
     )
     query = """
-        select sum(total) filter (metric = 'order_value') / sum(total) filter (metric = 'orders') as mean
+        select sum(total) filter (metric = 'order_value')
+            / sum(total) filter (metric = 'orders') as mean
         from unlinked_moments
         where experiment_id = 'default' and variant = 'a' and segment_name = 'all'
             and period = 'outcome' and batch_date > ?

@@ -22,7 +22,7 @@ DAYS_LEFT_OUT = StatusCode("days_left_out", Severity.WARNING, "days left out bef
 PARTS_DIFFER = StatusCode(
     "parts_differ",
     Severity.WARNING,
-    "the metric and its denominator were summed over different days: declare the ratio under a new name",
+    "the ratio and its denominator were summed over different days: declare it under a new name",
     True,
 )
 
