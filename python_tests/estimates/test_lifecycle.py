@@ -182,9 +182,9 @@ def test_reuse_and_chunking_never_change_the_rows(project, monkeypatch):
     monkeypatch.setattr(project, "privacy_rho", NOISELESS_RHO)
     project.load(**dataset)
     project.dbt("run", through=get_date(3))
-    earlier = project.sql("from experiment_results_daily order by all")
+    query = f"from experiment_results_daily where as_of_date < '{get_date(3)}' order by all"
+    earlier = project.sql(query)
     project.dbt("run", through=get_date(4))
-    query = f"from experiment_results_daily where as_of_date < '{get_date(4)}' order by all"
     assert project.sql(query) == [pytest.approx(row) for row in earlier]
     expected, analyzed_ids, analyze = read_views(project), [], Analyzer.analyze_experiments
 

@@ -25,6 +25,8 @@ from unlinked.experiments.readers.inputs import Inputs
 from unlinked.experiments.readers.moments import Moment
 
 _MEAN_WEIGHTS = {"poisson": 1.0, "half_sample": 0.5}
+# Up to this many overlapping experiments, a quarter of a standard error is rounding enough.
+_SAFE_OVERLAP = 5
 
 
 def read_cluster_weights(session: DuckDBPyConnection, inputs: Inputs) -> dict[str, Floats]:
@@ -167,7 +169,7 @@ class PopulationReader:
         moment = self._outcomes[0]
         if moment is None or self.metric.quantile_level is not None:
             return np.zeros(len(self.days))
-        overlap_share = 1 - 1 / moment.get_value("max_unit_experiments")
+        overlap_share = max(1 - _SAFE_OVERLAP / moment.get_value("max_unit_experiments"), 0)
         divisors = self.unit_counts
         if len(self.parts) > 1:
             divisors = np.abs(self.read_sums(self._outcomes, "total")[:, 1])
