@@ -63,7 +63,7 @@ def test_text_load_dates_west_of_utc_stop_the_migration_until_they_are_cast(proj
 def test_a_ratio_that_began_after_its_denominator_keeps_its_own_days(project):
     released.restore_release(project, "format_2")
     project.sql(
-        "delete from unlinked_store where metric = 'order_value' and batch_date = ?", [get_date(1)]
+        "delete from unlinked_store where metric = 'order_value' and batch_date <= ?", [get_date(1)]
     )
     query = """
         select sum(total) filter (metric = 'order_value')

@@ -5,6 +5,7 @@ import shutil
 import sys
 from contextlib import chdir
 
+import numpy as np
 import pandas as pd
 import yaml
 
@@ -152,9 +153,16 @@ class EnginePair:
             # The moment tables hold the cells. The checksum is each engine's own hash.
             pattern = "write_id|checksum|rho|(cluster|subset|bucket)_(totals|squares|events)"
             columns = f"columns(lambda name: not regexp_matches(name, '{pattern}'))"
-            query = f"select {columns} from {relation} order by all"
-            expected = self.duckdb.frame(query)
-            assert len(expected) > 0, relation
-            pd.testing.assert_frame_equal(
-                self.spark.frame(query), expected, rtol=1e-9, atol=1e-9, obj=relation
+            actual, expected = (
+                sort_by_key(project.frame(f"select {columns} from {relation}"))
+                for project in (self.spark, self.duckdb)
             )
+            assert len(expected) > 0, relation
+            pd.testing.assert_frame_equal(actual, expected, rtol=1e-9, atol=1e-9, obj=relation)
+
+
+def sort_by_key(frame):
+    """Floating-point columns differ in their last digits, so they don't decide the order."""
+    keys = [name for name in frame if frame[name].dtype.kind != "f"]
+    keys = [name for name in keys if not frame[name].map(np.ndim).any()]
+    return frame.sort_values(keys, ignore_index=True)
