@@ -43,7 +43,10 @@
                     , coalesce(min(prior_{{ name }}), max({{ name }})) as base_{{ name }}
                 {% endfor %}
             from (select * from stored where events_attributed is not null) as latest
-            left join undone using ({{ key | join(", ") }})
+            left join
+                (select * from undone where period = 'outcome') as outcomes using (
+                    {{ key | join(", ") }}
+                )
             group by {{ key | join(", ") }}
         )
 

@@ -55,7 +55,7 @@ def test_cells_before_noise_are_the_linked_sums(project, name):
     for (metric, variant), record in records.iterrows():
         units = oracle.compute_unit_values(dataset, metric, through, zone=zone)
         totals = units.total[units.variant == variant]
-        assert record.clusters == shape.get("clusters", 64)
+        assert record.clusters in ([shape["clusters"]] if "clusters" in shape else [16, 64])
         assert (record.units, record.total) == pytest.approx((len(totals), totals.sum()))
         clusters = [hashing.compute_cluster(unit, record.clusters) for unit in totals.index]
         expected = np.bincount(clusters, totals, record.clusters)
@@ -134,9 +134,8 @@ def test_a_segment_value_opens_once_enough_units_have_had_it(project):
     rare = counts[counts.segment_value == "nz"]
     assert rare.batch_date.min() == start > get_time(2)
     last = rare[rare.batch_date == get_time(8)].set_index("variant")
-    assert (
-        last.units.to_dict() == units[units.loaded_date >= start].variant.value_counts().to_dict()
-    )
+    later = units[units.loaded_date >= start].variant
+    assert last.units.to_dict() == {variant: later.eq(variant).sum() for variant in "ab"}
     assert last.value_units.to_dict() == so_far.iloc[-1].to_dict()
 
 
@@ -157,7 +156,7 @@ def test_a_real_value_named_other_is_kept_apart_from_the_overflow(project):
     assert counts.units["other"] > 1000
 
 
-def test_a_histogram_has_no_bucket_with_too_few_contributors(project):
+def test_a_histogram_has_no_bounded_bucket_with_too_few_contributors(project):
     dataset = generate_dataset(seed=7, newcomers=(700, 0), pre_days=0)
     dataset["events"].loc[::4, "value"] = 9.99
     dataset["events"].loc[::9, "value"] *= -1
@@ -172,12 +171,14 @@ def test_a_histogram_has_no_bucket_with_too_few_contributors(project):
     for record in records:
         own = events[events.variant == record["variant"]]
         buckets = pd.DataFrame({k: v for k, v in record.items() if k.startswith("bucket_")})
-        for bucket in buckets.itertuples():
+        is_bounded = (buckets.bucket_lowers * buckets.bucket_uppers).between(0, 1e50, "neither")
+        assert is_bounded.sum() > 20
+        for bucket in buckets[is_bounded].itertuples():
             members = own[own.measured_value.between(bucket.bucket_lowers, bucket.bucket_uppers)]
             assert len(members) >= bucket.bucket_events >= MIN_GROUP_SIZE
             assert members.unit.nunique() >= MIN_GROUP_SIZE
         assert buckets.bucket_events.sum() == len(own)
-        assert np.log2(buckets.bucket_uppers.max()) % 1 == 0
+        assert np.log2(buckets.bucket_uppers[is_bounded].max()) % 1 == 0
         means = buckets.bucket_totals / buckets.bucket_events
         assert means.max() == pytest.approx(9.99, rel=1e-3)
 

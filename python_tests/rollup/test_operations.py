@@ -1,6 +1,7 @@
 import pandas as pd
+import pytest
 from support import hashing, oracle
-from support.datasets import generate_dataset, get_date
+from support.datasets import generate_dataset, get_date, get_time
 from support.project import KEY
 from support.state import (
     assert_same_moments,
@@ -72,3 +73,28 @@ def test_a_restored_backup_catches_up(project, tmp_path):
     )
     run_rollup(project, 4)
     assert_same_moments(read_moments(project), expected)
+
+
+def test_a_restatement_takes_out_an_outlier_exactly_and_keeps_a_folded_pre_period(project):
+    dataset = generate_dataset(newcomers=(500, 60, 60))
+    events = dataset["events"]
+    outlier = events.index[events.event_name.eq("buy") & (events.loaded_at > get_time(3, 23))][0]
+    project.load(
+        **dataset
+        | {"events": events.assign(value=events.value.mask(events.index == outlier, 1e20))}
+    )
+    run_rollup(project, 3)
+    project.sql("delete from raw.events where loaded_at < ?", [get_time(1)])
+    run_rollup(project, 3)
+    pending = project.sql("select distinct period from unlinked_pending_days")
+    assert pending == [{"period": "outcome"}]
+    totals = (
+        "select sum(total) as total from unlinked_moments where metric = 'revenue' and period = ?"
+    )
+    (pre_period,) = project.sql(totals, ["pre"])
+
+    project.load(events=events[events.loaded_at >= get_time(1)])
+    run_operation(project, "restate_day", through=3, day=get_date(2))
+    expected = oracle.compute_unit_values(dataset, "revenue", get_date(3)).total.sum()
+    assert project.sql(totals, ["outcome"]) == [{"total": pytest.approx(expected, rel=1e-12)}]
+    assert project.sql(totals, ["pre"]) == [pytest.approx(pre_period)]
