@@ -98,7 +98,7 @@ def test_ids_are_text_whatever_their_column_type(project):
     assert stored_total(project) == 11113
     query = "select distinct cluster from cluster_moments where metric = 'revenue' and total > 1"
     assert {row["cluster"] for row in project.sql(query)} == {
-        hashing.compute_cluster(unit_id, 64) for unit_id in ("7", "007")
+        hashing.compute_cluster(unit_id, 16) for unit_id in ("7", "007")
     }
 
 

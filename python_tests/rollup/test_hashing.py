@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from support import hashing, oracle
 from support.datasets import generate_dataset, get_date
-from support.project import KEY, Project
+from support.project import KEY, NOISELESS_RHO, Project
 from support.state import run_rollup
 
 # Hash version 1, by (experiment, unit): cluster of 65,536, then Poisson and half-sample weights in
@@ -106,7 +106,7 @@ def test_stored_subset_sums_equal_brute_force_with_the_public_macro(project, kin
     dataset = generate_dataset(newcomers=(1200, 60), late=0.05, weights=kind, subsets=subsets)
     project.reset()
     project.load(**dataset)
-    run_rollup(project, 2, min_group_size=2)
+    run_rollup(project, 2, min_group_size=2, privacy_rho=NOISELESS_RHO)
     weights = public_weights(
         project,
         f"select experiment_id, unit_id, subset, {subsets} as subsets"

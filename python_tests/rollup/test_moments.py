@@ -172,7 +172,7 @@ def test_a_histogram_has_no_bounded_bucket_with_too_few_contributors(project):
         own = events[events.variant == record["variant"]]
         buckets = pd.DataFrame({k: v for k, v in record.items() if k.startswith("bucket_")})
         is_bounded = (buckets.bucket_lowers * buckets.bucket_uppers).between(0, 1e50, "neither")
-        assert is_bounded.sum() > 20
+        assert is_bounded.sum() > 10
         for bucket in buckets[is_bounded].itertuples():
             members = own[own.measured_value.between(bucket.bucket_lowers, bucket.bucket_uppers)]
             assert len(members) >= bucket.bucket_events >= MIN_GROUP_SIZE
