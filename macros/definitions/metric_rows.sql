@@ -15,7 +15,7 @@
                 ["metric", "aggregation"],
                 [
                     "event_name", "event_names", "denominator", "experiment_id", "value_column", "event_filter",
-                    "prior_funnel_steps", "quantile_level", "desired_change",
+                    "prior_funnel_steps", "quantile_level", "desired_change", "include_open_windows",
                 ] + number_columns + window_columns + unlinked.get_metric_text_columns(),
             ) }}
         ),
@@ -56,7 +56,9 @@
                 {# Rounding makes p99.9 and 0.999 the same double. #}
                 round({{ unlinked.parse_number("quantile_number") }}, 9) as parsed_quantile_level,
                 {{ unlinked.parse_list("prior_funnel_steps") }} as parsed_prior_funnel_steps,
-                coalesce(lower(desired_change), 'increase') as parsed_desired_change
+                coalesce(lower(desired_change), 'increase') as parsed_desired_change,
+                {{ unlinked.parse_boolean("coalesce(include_open_windows, 'no')") }}
+                as parsed_include_open_windows
             from normalized
         )
 
@@ -66,7 +68,7 @@
         denominator,
         parsed_event_names as event_names,
         {{ unlinked.join_array("parsed_event_names", "'|'") }} as event_name,
-        {% for name in number_columns + ["aggregation", "quantile_level", "prior_funnel_steps", "desired_change"] %}
+        {% for name in number_columns + ["aggregation", "quantile_level", "prior_funnel_steps", "desired_change", "include_open_windows"] %}
             parsed_{{ name }} as {{ name }},
         {% endfor %}
         nullif({{ unlinked.parse_column_name("value_column") }}, 'value') as value_column,
@@ -114,6 +116,8 @@
             when length(event_filter) > {{ limits.filter_length }}
             then
                 'event_filter is longer than {{ limits.filter_length }} characters. Compute a column for it in the events input.'
+            when parsed_include_open_windows is null
+            then 'include_open_windows must be true, false or blank.'
             when parsed_desired_change not in ('increase', 'decrease')
             then 'desired_change must be increase, decrease or blank.'
             when

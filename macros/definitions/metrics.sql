@@ -59,8 +59,12 @@
                 )
         ),
 
-        declared as (
-            select *
+        unique_rows as (
+            select
+                *,
+                case
+                    when {{ unlinked.get_lookback() }} = 'window' then window_end_micros - 1
+                end as closing_offset_micros
             from
                 (
                     select
@@ -75,6 +79,8 @@
                 ) as numbered
             where row_index = 1
         ),
+
+        declared as ({{ unlinked.select_entry_offsets("unique_rows") }}),
 
         roles as (
             select
@@ -107,17 +113,15 @@
                 {% for name in inherited_fields + ["aggregation"] %}
                     declared.{{ name }}, denominators.{{ name }} as denominator_{{ name }},
                 {% endfor %}
-                nullif(
-                    greatest(declared.window_start_micros, denominators.window_start_micros, 0), 0
-                ) as entry_offset_micros,
-                {# Both parts of a ratio count the same units, so they enter at the later window start. #}
+                declared.entry_offset_micros,
+                {# Both parts of a ratio count the same units, so they need the same entry offset. #}
                 case
                     when declared.aggregation = 'event_mean'
                     then declared.metric || ' (count)'
                     when
                         denominators.metric is not null
-                        and declared.window_start_micros
-                        > greatest(denominators.window_start_micros, 0)
+                        and declared.entry_offset_micros
+                        is distinct from denominators.entry_offset_micros
                     then declared.metric || ' (denominator)'
                     {# Running sums can't be split by day, so a ratio that is added later sums its own. #}
                     when
@@ -179,9 +183,10 @@
                 declared as denominators
                 on declared.matched_experiment_id = denominators.matched_experiment_id
                 and declared.denominator = denominators.metric
+                {% set stored_metrics = unlinked.select_stored_metrics() %}
             {% for alias, name in [("first_dates", "metric"), ("denominator_dates", "denominator"), ("own_dates", "metric || ' (denominator)'")] %}
                 left join
-                    ({{ unlinked.select_first_stored_dates() }}) as {{ alias }}
+                    ({{ stored_metrics }}) as {{ alias }}
                     on declared.matched_experiment_id = {{ alias }}.experiment_id
                     and declared.{{ name }} = {{ alias }}.metric
             {% endfor %}
@@ -244,16 +249,4 @@
         {{ unlinked.get_metric_spec_fields() | join(", ") }}
     from series
     where not (is_hidden and name_count > 1)
-{% endmacro %}
-
-{# The store is built from the definitions, so `ref` would be a cycle. #}
-{% macro select_first_stored_dates() %}
-    {% set store = execute and unlinked.find_model_relation("unlinked_store") %}
-    {% if store %}
-        select experiment_id, metric, min(batch_date) as first_date
-        from {{ store }}
-        where kind = 'ledger'
-        group by experiment_id, metric
-    {% else %} select '' as experiment_id, '' as metric, cast(null as date) as first_date
-    {% endif %}
 {% endmacro %}

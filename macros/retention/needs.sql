@@ -41,6 +41,12 @@
                 metrics.*,
                 stored.experiment_id is not null as is_stored,
                 pre_period_days,
+                -- A unit's pre-period is read when it enters.
+                cast(
+                    ceil(
+                        coalesce(entry_offset_micros, 0) / {{ unlinked.get_day_micros() }}e0
+                    ) as int
+                ) as entry_lag_days,
                 enrollment_end_day,
                 experiments.first_day as first_enrolled_day
             from {{ plan.metrics }} as metrics
@@ -153,8 +159,10 @@
                     {{ grace_days }} + greatest(
                         history_days,
                         case
-                            when enrollment_end_day + {{ grace_days }} >= {{ next_day }}
-                            then pre_period_days + 1
+                            when
+                                enrollment_end_day + entry_lag_days + {{ grace_days }}
+                                >= {{ next_day }}
+                            then entry_lag_days + pre_period_days + 1
                         end
                     )
                 {% else %} {{ policy_days }}

@@ -56,8 +56,8 @@ models:
         description: The window's excluded end. Null means the experiment's end.
       - name: entry_offset_micros
         description: >
-          How long after its measurement starts a unit is counted. It is the window's start, or the
-          later of the two starts for a ratio. Null means at once.
+          How long after its measurement starts a unit is counted. It is the last instant of a whole
+          window, or else the window's start. A ratio takes the later of its parts'. Null means at once.
       - name: prior_funnel_steps
         description: >
           The event names that must precede a counted event, in order, separated by `|`.

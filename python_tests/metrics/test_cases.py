@@ -11,7 +11,7 @@ RUN_DAYS = [1, 2, 3, 4, 9]
 UNITS = np.arange(2000)
 # Units 2n and 2n + 1 are in the arms a and b, so a rule on PAIRS treats both arms alike.
 PAIRS = UNITS // 2
-POLICY = {"payment": 4} | dict.fromkeys(["order", "session", "spend"], 3)
+POLICY = {"payment": 4, "spend": 4, "order": 3, "session": 3}
 POLICY |= dict.fromkeys(["return", "retried", "step", "goal", "signup"], 2)
 
 
@@ -248,9 +248,9 @@ def test_a_conversion_that_arrives_after_its_history_is_gone_is_flagged(results)
     assert "incomplete_history" in results.status["late_conversion", "converted"]
 
 
-def test_retention_counts_only_units_that_have_reached_the_day(results):
+def test_retention_counts_only_units_that_have_completed_the_day(results):
     result = results.loc["retention", "day_7"]
-    assert (result.control_units, result.completed_window_fraction) == (400, 0.5)
+    assert (result.control_units, result.completed_window_fraction) == (200, 1)
 
 
 def test_unit_id_column_attributes_events_to_accounts(results):

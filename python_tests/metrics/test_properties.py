@@ -51,6 +51,7 @@ def generate_metric(draw, steps=None):
         "event_names": names,
         "prior_funnel_steps": steps,
         "event_filter": draw_optional(draw, *FILTERS),
+        "include_open_windows": draw_optional(draw, "true"),
     }
 
 

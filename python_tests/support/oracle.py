@@ -58,17 +58,20 @@ def select_units(dataset, through, experiment="exp", zone="UTC"):
 
 
 def select_counted_units(dataset, metric, through, experiment="exp", zone="UTC"):
-    """The enrolled units whose window has opened. For a ratio, both parts' windows must have."""
+    """The enrolled units whose window has opened, or closed if it is whole. A ratio needs both."""
     parts = [get_metric(dataset, metric, experiment)]
     if "denominator" in parts[0]:
         parts.append(get_metric(dataset, parts[0]["denominator"], experiment))
     offset = max(parse_duration(part.get("window_start", "0d")) for part in parts)
     units = select_units(dataset, through, experiment, zone)
-    if offset <= pd.Timedelta(0):
-        return units
     ends_on = get_experiment(dataset, experiment).get("ends_on", FAR_FUTURE)
     now = min(_get_end_of_day(through, zone), _get_end_of_day(ends_on, zone))
-    return units[units.measured_from + offset < now]
+    if offset > pd.Timedelta(0):
+        units = units[units.measured_from + offset < now]
+    if str(parts[0].get("include_open_windows")).lower() != "true":
+        for part in filter(_has_whole_window, parts):
+            units = units[units.measured_from + parse_duration(part["window_end"]) <= now]
+    return units
 
 
 def select_counted_events(dataset, metric, through, experiment="exp", zone="UTC"):
@@ -171,6 +174,11 @@ def parse_duration(text):
 def parse_quantile_level(level):
     text = str(level)
     return float(text.strip("p%")) / (1 if text == text.strip("p%") else 100)
+
+
+def _has_whole_window(spec):
+    is_limited = not {"prior_funnel_steps", "unit_total_cap", "unit_total_min"}.isdisjoint(spec)
+    return "window_end" in spec and (spec["aggregation"] == "conversion" or is_limited)
 
 
 def _aggregate(events, spec, zone):

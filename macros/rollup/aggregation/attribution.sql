@@ -12,7 +12,8 @@
 {% macro list_pass_scans(context, group, pass, measures) %}
     {% set offsets, names, entry_day = context.utc_offsets, unlinked.list_event_names(pass), unlinked.get_pass_entry_day(context, pass) %}
     {% set scans = [(
-        unlinked.select_distinct_events(context, group, names, measures, pass.first_day, pass.last_day), entry_day ~ " <= " ~ pass.last_day
+        unlinked.select_distinct_events(context, group, names, measures, pass.first_day, pass.last_day),
+        entry_day ~ " between " ~ (pass.first_day if pass.reads_entering_only else 0) ~ " and " ~ pass.last_day,
     )] %}
     {% for from_day, is_entering in [(pass.entering_from_day, true), (pass.history_from_day, false)] if from_day is not none %}
         {# West of UTC, a daily total's midnight falls on the day before. #}

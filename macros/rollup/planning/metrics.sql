@@ -8,6 +8,20 @@
     {% set day_micros = unlinked.get_day_micros() ~ "e0" %}
     {% set window_start = "coalesce(declared.window_start_micros, 0)" %}
     {% set key = ["experiment_id", "metric"] %}
+    {# When the clocks go forward, a window that is read as it closes can reach into one more day. #}
+    {% set clock_change_micros %}
+        case
+            when declared.entry_offset_micros <= {{ window_start }} then 0
+            {% for offset in context.utc_offsets[:-1] %}
+                {% set shift_micros = offset.offset_micros - context.utc_offsets[loop.index].offset_micros %}
+                {% if shift_micros > 0 %}
+                when {{ offset.first_day }} between start_day and coalesce({{ unlinked.convert_date_to_day("ends_on") }}, {{ context.through_day }} + 7) + 1
+                then {{ shift_micros }}
+                {% endif %}
+            {% endfor %}
+            else 0
+        end
+    {% endset %}
     with
         stored as (
             select
@@ -112,7 +126,11 @@
                         when declared.entry_offset_micros is not null
                         then
                             ceil(
-                                (declared.entry_offset_micros - {{ window_start }})
+                                (
+                                    declared.entry_offset_micros
+                                    - {{ window_start }}
+                                    + {{ clock_change_micros }}
+                                )
                                 / {{ day_micros }}
                             )
                         else floor(- least({{ window_start }}, 0) / {{ day_micros }})

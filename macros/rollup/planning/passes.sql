@@ -20,8 +20,9 @@
         {# The first day on which the earlier events of units that enter in this range can have occurred. #}
         {% set entering = [] %}
         {% for row in arrivals %}
-            {% set first_entry = [row.arrival_day, row.start_day + entry_micros // day_micros if entry_micros else 0] | max %}
-            {% if first_entry <= date_range.last_day and first_entry + (1 if entry_micros else 0) >= date_range.first_day %}
+            {# The time of day and a change of clocks can each move an entry by a day. #}
+            {% set first_entry = [row.arrival_day, row.start_day + entry_micros // day_micros - 1 if entry_micros else 0] | max %}
+            {% if first_entry <= date_range.last_day and first_entry + (3 if entry_micros else 0) >= date_range.first_day %}
                 {% do entering.append(row.pre_day + lead_days) %}
             {% endif %}
         {% endfor %}
@@ -31,16 +32,20 @@
                 {% set span = [pass_specs | map(attribute="window_days") | max, group.pre_period_days + 1] | max %}
                 {% set history_day = [history_day - span, arrivals | map(attribute="pre_day") | min | default(0) + lead_days] | max %}
             {% endif %}
+            {# A whole window is read once, when its unit enters. Only a late row can add to it afterwards. #}
+            {% set reads_entering_only = not date_range.has_late_rows and not group.daily_names
+                and pass_specs | selectattr("window_end_micros") | selectattr("window_end_micros", "le", entry_micros + 1) | list == pass_specs %}
             {% do passes.append(dict(
                 date_range,
                 specs=pass_specs,
                 lookback=lookback,
                 lead_micros=lead_micros,
                 entry_micros=entry_micros,
+                reads_entering_only=reads_entering_only,
                 entering_from_day=[entering | min, 0] | max if entering else none,
-                history_from_day=[history_day, 0] | max if lookback != "none" else none,
+                history_from_day=[history_day, 0] | max if lookback != "none" and not reads_entering_only else none,
                 has_multiple_days=date_range.has_late_rows or lookback != "none" or entering | min | default(date_range.last_day) < date_range.last_day,
-                shares_sums=is_overlapping and not pass_specs[0].prior_funnel_steps,
+                shares_sums=is_overlapping and not reads_entering_only and not pass_specs[0].prior_funnel_steps,
                 is_for_all_experiments=pass_specs | map(attribute="experiment_count") | max == group.experiment_count,
             )) %}
         {% endfor %}

@@ -15,6 +15,9 @@ NO_SHARED_PHASE = StatusCode(
     "no_shared_phase", Severity.WARNING, "the two arms enroll in no common phase", True
 )
 NO_UNITS = StatusCode("no_units", Severity.WARNING, "an arm has no units", True)
+NO_COUNTED_UNITS = StatusCode(
+    "no_counted_units", Severity.WARNING, "no unit has been enrolled long enough to count", True
+)
 UNDER_MIN_GROUP_SIZE = StatusCode(
     "under_min_group_size", Severity.WARNING, "an arm has fewer units than the privacy floor", True
 )
@@ -34,6 +37,7 @@ class Coverage:
     is_included: Bools
     """Whether every population stored every part of the metric."""
     has_units: Bools
+    has_enrolled_units: Bools
     has_omissions: Bools
     """Whether a unit may have had events by this day that the sums lack."""
 
@@ -57,7 +61,8 @@ def find_coverage(
     withheld = sum(history.get_batch_column(part, "events_withheld") for part in metric.parts)
     has_omissions = (~is_rolled & experiment.is_measured & is_enrolled).cumsum() > 0
     has_omissions |= (np.cumsum(withheld) > 0) & ((is_counted & ~is_stored).cumsum() > 0)
-    return Coverage(is_rolled & is_stored & has_units, has_units, has_omissions)
+    has_enrolled_units = np.all([experiment.get_unit_counts(key).units > 0 for key in keys], axis=0)
+    return Coverage(is_rolled & is_stored & has_units, has_units, has_enrolled_units, has_omissions)
 
 
 def find_first_measured_day(experiment: StoredExperiment, phases: Sequence[Coverage]) -> int:
@@ -75,10 +80,12 @@ def list_coverage_caveats(
         return [Caveat(NO_SHARED_PHASE)]
     is_early = experiment.days < first_day
     has_units = np.any([phase.has_units for phase in phases], axis=0)
+    has_enrolled_units = np.any([phase.has_enrolled_units for phase in phases], axis=0)
     has_omissions = np.any([phase.has_omissions for phase in phases], axis=0)
     is_rolled = [experiment.find_rolled_days([part]) for part in metric.parts]
     return [
-        Caveat(NO_UNITS, is_early & ~has_units),
+        Caveat(NO_UNITS, is_early & ~has_enrolled_units),
+        Caveat(NO_COUNTED_UNITS, is_early & has_enrolled_units & ~has_units),
         Caveat(UNDER_MIN_GROUP_SIZE, is_early & has_units),
         Caveat(DAYS_LEFT_OUT, ~is_early & has_omissions),
         Caveat(
