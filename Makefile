@@ -26,10 +26,12 @@ node_modules: package.json
 
 demo: .venv/.base
 	$(BIN)/dbt build
+	$(BIN)/dbt run-operation acknowledge_demo_incident
+	$(BIN)/dbt run --quiet --select unlinked_readout
 	$(BIN)/python -m unlinked.report "$${UNLINKED_DEMO_DATABASE:-demo.duckdb}"
 
-dashboard: .venv/.base
-	$(BIN)/dbt build --vars '{unlinked_export_path: exports}'
+dashboard: demo
+	$(BIN)/dbt run-operation export_results --args '{path: exports}'
 	$(BIN)/python -m unlinked.dashboard exports --output exports/dashboard.html
 
 test: .venv/.dev node_modules

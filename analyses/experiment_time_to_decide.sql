@@ -6,13 +6,12 @@ select
     metric,
     minimum_detectable_lift,
     target_lift,
-    unit_count as units,
+    control_units + treatment_units as units,
     units_needed,
-    units_per_day as new_units_a_day,
-    case
-        when unit_count >= units_needed
-        then 0
-        else ceil((units_needed - unit_count) / nullif(units_per_day, 0))
-    end as days_to_go
-from ({{ unlinked.select_latest_results(ref("unlinked", "experiment_results_daily")) }})
+    units_needed_at_end,
+    days_needed as days_to_go,
+    outlook
+from {{ ref("unlinked", "experiment_results") }}
+inner join {{ ref("unlinked", "experiment_verdicts") }} using (experiment_id, variant, metric)
+where is_primary and segment_name = 'all' and is_open
 order by experiment_id, variant, metric

@@ -3,9 +3,8 @@ version: 2
 analyses:
   - name: experiment_time_to_decide
     description: >
-      The lift that each comparison can detect now, and the days of enrollment, at the last week's
-      pace, until it has the units for its `target_lift` in a single test. `days_to_go` is null if it
-      needs more units and none are arriving.
+      For each goal and guardrail that is not resolved yet: the lift that it can detect now, the units
+      that it needs, and the days until it has them.
 
   - name: experiment_method_comparison
     description: >

@@ -16,9 +16,8 @@ from pathlib import Path
 from bi.browser import BROWSER_PATH, build_fragment, open_dashboard
 from bi.synthetic import Export
 from playwright.sync_api import Browser, sync_playwright
+from support.datasets import generate_dataset, get_date
 from support.project import Project
-
-from unlinked.dashboard.source import RELATION_NAMES
 
 REPEAT_COUNT = 5
 # The page keeps the time itself, so that Playwright's polling interval isn't measured.
@@ -31,26 +30,23 @@ RECORD_PAINT_TIME = """
 """
 
 
-def generate_results(
-    directory: Path, experiment_count: int, metric_count: int, day_count: int
-) -> None:
+def generate_results(experiment_count: int, metric_count: int, day_count: int) -> Export:
     """Each experiment has one variant, two goals, two guardrails and three segment values."""
     generator = random.Random(0)
     roles = ["goal", "goal", "guardrail", "guardrail"]
     export = Export()
     for i in range(experiment_count):
-        decision = generator.choice(["ship", "rollback", "continue"])
-        export.add_experiment(f"experiment_{i}", {"b": decision}, day_count=day_count)
+        export.add_experiment(f"experiment_{i}", day_count=day_count)
         for j in range(metric_count):
             export.add_metric(
                 f"metric_{j}",
-                lift=generator.gauss(0, 0.03),
-                half_width=generator.uniform(0.01, 0.05),
+                generator.gauss(0, 0.03),
+                generator.uniform(0.01, 0.05),
                 control_mean=generator.uniform(1, 100),
                 metric_role=roles[j] if j < len(roles) else "secondary",
             )
             export.add_segments({value: (generator.gauss(0, 0.05), 5000) for value in "xyz"})
-    export.write(directory)
+    return export
 
 
 def measure_median_seconds(function: Callable[[], object]) -> float:
@@ -76,10 +72,10 @@ def measure_open_seconds(browser: Browser, page_path: Path, fragment: str) -> fl
 
 def measure_row(directory: Path, browser: Browser, *shape: int) -> list[str]:
     """`shape` holds the counts of `generate_results`."""
-    generate_results(directory / "generated", *shape)
     project = Project(directory / "project")
-    for name in RELATION_NAMES["experiment"]:
-        project.sql(f"create table {name} as from '{directory}/generated/{name}.parquet'")
+    project.load(**generate_dataset())
+    project.dbt("run", through=get_date(1))
+    generate_results(*shape).load(project.database)
     export_path, page_path = directory / "export", directory / "dashboard.html"
     export = ["run-operation", "unlinked.export_results", "--args", f"{{path: '{export_path}'}}"]
     command = [sys.executable, "-m", "unlinked.dashboard", export_path, "--output", page_path]

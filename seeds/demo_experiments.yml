@@ -1,8 +1,9 @@
 seeds:
   - name: demo_experiments
     description: >
-      Five synthetic experiments on the same units: a winner, a broken guardrail, a ramp that is
-      still running, a sample-ratio mismatch, and an A/A test with declared `clusters` and `subsets`.
+      Synthetic experiments on the same units: a winner, a broken guardrail, a ramp that is still
+      running, a sample-ratio mismatch, an A/A test with declared `clusters` and `subsets`, a target
+      that is out of reach, an accepted incident, and an experiment that has not started.
     config: &demo
       enabled: "{{ project_name == 'unlinked' }}"
       full_refresh: true

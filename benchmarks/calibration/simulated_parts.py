@@ -220,7 +220,7 @@ def detectable_lift(bench: Bench) -> Table:
         rows = simulate_converters(bench.rng, test_count // 4 + 1, *case, is_daily=False)
         lift = rows[rows.is_primary].minimum_detectable_lift.median()
         rows = simulate_converters(bench.rng, test_count, *case, lift, is_daily=False)
-        power = rows[rows.is_primary].is_significant.mean()
+        power = (rows[rows.is_primary].decision_ci_lower > 0).mean()
         cells = {
             "Split": f"{100 - 100 * share:.0f}/{100 * share:.0f}",
             "Converting": f"{100 * rate:g}%",

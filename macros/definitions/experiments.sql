@@ -10,7 +10,7 @@
                 [
                     "ends_on", "enrollment_ends_on", "weights", "clusters", "subsets", "pre_period_days",
                     "assigned_before_launch", "segment_by", "unit_id_column", "goal_metrics",
-                    "guardrail_metrics", "min_days", "target_lift",
+                    "guardrail_metrics", "min_days", "target_lift", "description",
                 ],
             ) }}
         ),
@@ -44,6 +44,7 @@
         ] %}
             parsed_{{ name }} as {{ name }},
         {% endfor %}
+        description,
         nullif({{ unlinked.parse_column_name("unit_id_column") }}, 'unit_id') as unit_id_column,
         {{ unlinked.parse_list("goal_metrics") }} as goal_metrics,
         {{ unlinked.parse_list("guardrail_metrics") }} as guardrail_metrics,

@@ -6,6 +6,7 @@
     {% set context = unlinked.create_context(store) %}
     {% set plan = unlinked.plan_rollup(context) %}
     {% set outcome = unlinked.execute_plan(context, plan) %}
+    {% do unlinked.record_definitions(context) %}
     {% do unlinked.write_report(context, plan, outcome) %}
     {% do unlinked.release_all() %}
     {{ return(outcome.day_count ~ (" day" if outcome.day_count == 1 else " days") ~ " rolled") }}

@@ -87,6 +87,7 @@
             "occurred_counts": unlinked.get_struct_array_type(unlinked.get_cell_fields("occurred")),
             "lost_rows": "bigint", "is_deleted": "boolean", "grown_write_id": "bigint", "lost_write_id": "bigint",
         }],
+        "definition": [metric, {"field_name": "string", "field_value": "string"}],
         "acknowledgement": [metric, {"check_name": "string", "note": "string"}],
     } %}
     {% set merged = {} %}

@@ -15,6 +15,9 @@ exposures:
       - ref('unlinked', 'experiment_segment_tests')
       - ref('unlinked', 'metric_moments')
       - ref('unlinked', 'experiment_decisions')
+      - ref('unlinked', 'experiment_verdicts')
+      - ref('unlinked', 'experiment_summaries')
+      - ref('unlinked', 'experiment_changes')
       - ref('unlinked', 'experiment_phases')
       - ref('unlinked', 'event_retention_status')
     config:

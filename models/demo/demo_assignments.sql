@@ -7,6 +7,8 @@ with
             ("product_videos", "early_assigned_at"),
             ("free_shipping", "late_assigned_at"),
             ("cart_reminder", "late_assigned_at"),
+            ("footer_links", "late_assigned_at"),
+            ("delivery_dates", "early_assigned_at"),
             ("search_aa", "timestamp '2026-02-23'"),
         ] %}
             select

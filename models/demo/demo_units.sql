@@ -14,8 +14,9 @@ select
     if({{ uniform("traits", 4) }} < 0.6, 'phone', 'desktop') as platform,
 
     -- The first experiments enroll over two weeks, fastest at launch. The later ones still enroll.
-    timestamp '2026-03-02'
-    + to_seconds(cast(86400 * 14 * pow({{ uniform("traits", 5) }}, 2) as int)) as early_assigned_at,
+    timestamp '2026-03-02' + to_seconds(
+        1 + cast(86400 * 14 * pow({{ uniform("traits", 5) }}, 2) as int)
+    ) as early_assigned_at,
     timestamp '2026-03-09'
     + to_seconds(cast(86400 * 21 * {{ uniform("traits", 6) }} as int)) as late_assigned_at,
 
@@ -28,5 +29,7 @@ select
     ) as free_shipping,
     if({{ uniform("arms", 3) }} < 0.5, 'banner', 'control') as cart_reminder,
     if({{ uniform("arms", 4) }} < 0.5, 'same_again', 'control') as search_aa,
+    if({{ uniform("arms", 6) }} < 0.5, 'offers', 'control') as footer_links,
+    if({{ uniform("traits", 7) }} < 0.47, 'with_date', 'control') as delivery_dates,
     {{ uniform("arms", 5) }} < 0.15 as has_ad_blocker
 from hashes

@@ -109,7 +109,7 @@ models:
         data_type: bigint
         description: >
           Units counted in the control, with or without events: those of the phases that it shares
-          with the variant, whose window has opened.
+          with the variant, whose window has opened, or closed if the metric counts whole windows.
       - name: treatment_units
         data_type: bigint
         description: >
@@ -245,8 +245,8 @@ models:
       - name: minimum_detectable_effect
         data_type: double
         description: >
-          The size of a true effect, in the direction of `desired_change`, that the data so far
-          would find with 80% power.
+          The size of a true effect, in the direction of `desired_change`, that the decision's
+          interval would find on this day with 80% power.
       - name: minimum_detectable_lift
         data_type: double
         description: That effect, as a share of the control mean.
@@ -257,8 +257,14 @@ models:
       - name: units_needed
         data_type: bigint
         description: >
-          Units in these two arms together that would find `target_lift` with 80% power, at today's
-          split and time per unit.
+          Units in these two arms together with which the decision's interval on this day would
+          resolve `target_lift`, or a guardrail's margin, with 80% power, at today's split and time
+          per unit.
+      - name: units_needed_at_end
+        data_type: bigint
+        description: >
+          The same for the decision's interval on `ends_on`, which is narrower if that day was
+          planned. Null without `ends_on`.
       - name: privacy_cost
         data_type: double
         description: >
@@ -337,18 +343,149 @@ models:
       - name: decision
         data_type: varchar
         description: >
-          The first that applies of `no_goal_metric`, `unhealthy`, `rollback`, `ship`, `futile`,
-          `inconclusive` and `continue`.
+          The first that applies of `not_started`, `no_goal_metric`, `unhealthy`, `rollback`, `ship`,
+          `futile`, `inconclusive` and `continue`.
       - name: decision_reason
         data_type: varchar
         description: >
-          One sentence: what to do, and why.
+          What to do and why, then any change since the start that could have altered the decision.
       - name: estimated_days_remaining
         data_type: integer
         description: >
-          For `continue`, the days until the target lift and each margin could be resolved with 80%
-          power at the last week's rate of enrollment, or until `ends_on` if that is sooner. Null if
-          neither is known, and for `no_goal_metric` and `unhealthy`. 0 for a final decision.
+          `days_needed`, or the days until `ends_on` if that is sooner. 0 for a final decision.
+      - name: days_needed
+        data_type: integer
+        description: >
+          The further days until the goals and guardrails could be resolved with 80% power, at the
+          last week's rate of enrollment and whatever `ends_on` is. 0 for `ship`, `rollback` and
+          `futile`. Null if no units are arriving, or there is no estimate.
+      - name: is_decision_reachable
+        data_type: boolean
+        description: >
+          Whether `ship`, `rollback` or `futile` is reached, or is likely by `ends_on`, or within
+          365 days if there is none. Null if that is not known yet.
+      - name: outlook
+        data_type: varchar
+        description: >
+          For `continue`, a sentence: how long an answer will take, or why waiting won't help.
+
+  - name: experiment_verdicts
+    description: >
+      What each metric shows, by the interval that the decision uses. One row per experiment,
+      variant other than the control, and declared metric, with or without a result.
+    config:
+      contract: {enforced: true}
+    columns:
+      - *experiment_id
+      - *variant
+      - *metric
+      - name: metric_role
+        data_type: varchar
+        description: >
+          `goal`, `guardrail` or `secondary`.
+      - *as_of_date
+      - name: lift
+        data_type: double
+        description: The lift of the primary result.
+      - name: verdict
+        data_type: varchar
+        description: >
+          The first that applies of `unreliable`, `no_estimate`, `insufficient_data`, `worse` or
+          `beyond_margin`, `windows_open`, `better`, `within_margin`, `margin_undecided` and
+          `undecided`.
+      - name: verdict_reason
+        data_type: varchar
+        description: The verdict as a clause that names the metric.
+      - name: failed_check
+        data_type: varchar
+        description: For `unreliable`, the check that is the cause.
+      - name: is_open
+        data_type: boolean
+        description: True for a goal or guardrail that is not resolved yet.
+      - name: is_target_ruled_out
+        data_type: boolean
+        description: True for a goal that can't improve by `target_lift`.
+      - name: days_needed
+        data_type: integer
+        description: As in `experiment_decisions`, for this metric. 0 unless it is open.
+      - name: is_reachable
+        data_type: boolean
+        description: >
+          Whether this metric is likely to be resolved in time. Null if that is not known.
+      - name: outlook
+        data_type: varchar
+        description: >
+          Why this metric won't be resolved in time, or what it waits for. Otherwise null.
+
+  - name: experiment_summaries
+    description: >
+      Each experiment's plan, and whether its results can be trusted. One row per experiment.
+    config:
+      contract: {enforced: true}
+    columns:
+      - *experiment_id
+      - name: description
+        data_type: varchar
+        description: The hypothesis, as declared.
+      - name: starts_on
+        data_type: date
+        description: The first measured day.
+      - name: enrollment_ends_on
+        data_type: date
+        description: The last day on which units enter, if declared.
+      - name: ends_on
+        data_type: date
+        description: The last measured day, if declared.
+      - name: as_of_date
+        data_type: date
+        description: The last rolled day. Null if there is none.
+      - name: target_lift
+        data_type: double
+        description: The smallest lift worth finding.
+      - name: stage
+        data_type: varchar
+        description: >
+          `planned`, `running` or `ended`.
+      - name: trust_state
+        data_type: varchar
+        description: >
+          The first that applies of `unreliable`, `partly_unreliable`, `known_issue`, `warning`,
+          `no_data` and `healthy`.
+      - name: trust_reason
+        data_type: varchar
+        description: What the checks that fail or warn mean for the results. Null if all pass.
+      - name: known_issues
+        data_type: varchar
+        description: >
+          A sentence on each acknowledged incident, with its note. Null if there is none.
+      - name: acknowledged_checks
+        data_type: varchar
+        description: The names of the checks behind `known_issues`, separated by `|`.
+
+  - name: experiment_changes
+    description: >
+      Every definition that changed after its experiment's start. One row per change of a field.
+    config:
+      contract: {enforced: true}
+    columns:
+      - *experiment_id
+      - name: changed_on
+        data_type: date
+        description: The last day covered by the first run that had the new value.
+      - name: metric
+        data_type: varchar
+        description: The metric whose field changed. Null for a field of the experiment.
+      - name: field_name
+        data_type: varchar
+        description: >
+          The input's column, `alpha`, `control_variant`, or `metric` for a metric that was added or
+          removed.
+      - name: old_value
+        data_type: varchar
+        description: The value before, such as 7d or 2%. Null if it was blank.
+      - name: new_value
+        data_type: varchar
+        description: The value after. Null if it is blank.
 
   - name: experiment_phases
     description: >

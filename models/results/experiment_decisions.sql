@@ -1,84 +1,81 @@
 {{ config(materialized="view", enabled=unlinked.has_estimates("experiments")) }}
 
 with
-    treatments as (
-        select experiment_id, variant, bool_or(validation_error is not null) as is_invalid
-        from {{ ref("unlinked", "unlinked_variants") }}
-        where is_control is not true and variant is not null
-        group by experiment_id, variant
+    experiments as (
+        {{ unlinked.select_planned_flags(ref("unlinked", "unlinked_experiments"), ref("unlinked", "unlinked_source_counts")) }}
     ),
 
-    latest_results as (
-        {{ unlinked.select_latest_results(ref("unlinked", "experiment_results_daily")) }}
+    treatments as (
+        select distinct experiment_id, variant
+        from {{ ref("unlinked", "unlinked_variants") }}
+        where is_control is not true
     ),
 
     verdicts as (
-        {{ unlinked.select_metric_verdicts(
-            ref("unlinked", "unlinked_experiments"),
-            "treatments",
-            ref("unlinked", "unlinked_metrics"),
-            ref("unlinked", "unlinked_run_report"),
-            "latest_results",
-        ) }}
+        select
+            *,
+            metric_role = 'goal' as is_goal,
+            metric_role = 'guardrail' as is_guardrail,
+            bool_or(is_goal and verdict = 'better') over treatment as has_better_goal,
+            bool_and(is_target_ruled_out) filter (is_goal) over treatment as is_futile,
+            -- A goal that is better needs no more data. Only its guardrails do.
+            is_open and not is_futile and (is_guardrail or not has_better_goal) as is_awaited
+        from {{ ref("unlinked", "experiment_verdicts") }}
+        window treatment as (partition by experiment_id, variant)
     ),
 
-    summaries as (
+    findings as (
         select
             experiment_id,
             variant,
+            max(as_of_date) as as_of_date,
             bool_or(is_goal) as has_goal,
-            bool_or(is_open_goal) as has_open_goal,
-            min(metric || ' can''t be trusted (' || health_error || ')') as unhealthy_text,
-            min(
-                metric
-                || ' is worse ('
-                || change_text
-                || ')'
-                || coalesce(printf(' by more than its margin of %g%%', 100 * margin), '')
-            ) filter (is_harmed) as harm_text,
-            min(metric || ' is better (' || change_text || ')') filter (
-                is_improved_goal
-            ) as improvement_text,
-            min(
-                'the guardrail '
-                || metric
-                || coalesce(
-                    printf(' is not shown to be within its margin of %g%%', 100 * margin),
-                    ' has no estimate'
+            bool_or(is_guardrail) as has_guardrail,
+            bool_or(is_futile) as is_futile,
+            min(verdict_reason) filter (
+                verdict = 'unreliable' and (is_goal or is_guardrail)
+            ) as unhealthy_text,
+            min(verdict_reason) filter (
+                verdict in ('worse', 'beyond_margin') and (is_goal or is_guardrail)
+            ) as harm_text,
+            min(verdict_reason) filter (is_goal and verdict = 'better') as improvement_text,
+            min(verdict_reason) filter (
+                is_goal and is_open and verdict <> 'undecided'
+            ) as goal_text,
+            min(verdict_reason) filter (is_guardrail and is_open) as guardrail_text,
+            -- The awaited metric that is furthest from a verdict.
+            first(
+                (days_needed, is_reachable, outlook)::struct(
+                    days int, is_reachable boolean, outlook varchar
                 )
-            ) filter (is_open_guardrail) as guardrail_text,
-            bool_or(not is_goal) as has_guardrail,
-            max(days_needed) filter (is_open_guardrail) as guardrail_days,
-            max(days_needed) filter (is_open_goal) as goal_days
+                order by coalesce(is_reachable::int, 0.5), days_needed desc nulls first, metric
+            ) filter (is_awaited) as slowest
         from verdicts
-        group by experiment_id, variant
+        group by all
+    ),
+
+    changes as (
+        {{ unlinked.select_rule_changes(ref("unlinked", "experiment_changes"), "verdicts") }}
     ),
 
     decisions as (
         select
-            treatments.experiment_id,
-            treatments.variant,
-            dates.as_of_date,
-            summaries.* exclude (experiment_id, variant),
-            experiments.min_days,
-            experiments.target_lift,
-            experiments.min_days
-            - coalesce(dates.as_of_date - experiments.starts_on + 1, 0) as days_to_min,
-            experiments.ends_on
-            - coalesce(dates.as_of_date, experiments.starts_on - 1) as days_to_end,
+            *,
+            coalesce(as_of_date, starts_on - 1) as last_date,
+            min_days - (last_date - starts_on + 1) as days_to_min,
+            ends_on - last_date as days_to_end,
             case
+                when is_planned and coalesce(as_of_date < starts_on, true)
+                then 'not_started'
                 when has_goal is not true
                 then 'no_goal_metric'
-                when
-                    unhealthy_text is not null
-                    or treatments.is_invalid
-                    or experiments.validation_error is not null
+                when unhealthy_text is not null
                 then 'unhealthy'
                 when harm_text is not null
                 then 'rollback'
                 when days_to_min <= 0 and improvement_text is not null and guardrail_text is null
                 then 'ship'
-                when days_to_min <= 0 and not has_open_goal
+                when days_to_min <= 0 and is_futile
                 then 'futile'
                 when days_to_end <= 0
                 then 'inconclusive'
@@ -86,38 +83,42 @@ with
             end as decision,
             case
                 when improvement_text is not null and guardrail_text is not null
-                then improvement_text || ', but ' || guardrail_text
-                when improvement_text is not null or not has_open_goal
+                then improvement_text || ', but the guardrail ' || guardrail_text
+                when improvement_text is not null or is_futile
                 then
                     coalesce(improvement_text, 'the target lift is ruled out')
-                    || printf(', but a decision needs %d days of data', experiments.min_days)
-                when dates.as_of_date is null
+                    || printf(', but a decision needs %d days of data', min_days)
+                when as_of_date is null
                 then 'there are no results yet'
+                when goal_text is not null
+                then 'the goal ' || goal_text
                 else
                     printf(
                         'no goal is shown to be better, and a lift of %g%% is not ruled out',
-                        100 * experiments.target_lift
+                        100 * target_lift
                     )
             end as undecided_text,
-            -- A goal that is better needs no more data. Only its guardrails do.
             case
-                when improvement_text is not null and guardrail_text is not null
-                then guardrail_days
-                when improvement_text is not null or not has_open_goal
+                when decision in ('rollback', 'ship', 'futile')
                 then 0
-                when goal_days is not null
-                then greatest(goal_days, guardrail_days)
-            end as days_needed
+                when
+                    decision in ('continue', 'inconclusive')
+                    and (slowest is null or slowest.days is not null)
+                then greatest(slowest.days, days_to_min)
+            end as days_needed,
+            case
+                when decision in ('rollback', 'ship', 'futile')
+                then true
+                when
+                    decision = 'inconclusive' or decision = 'continue' and days_to_min > days_to_end
+                then false
+                when decision = 'continue'
+                then slowest is null or slowest.is_reachable
+            end as is_decision_reachable
         from treatments
-        inner join
-            {{ ref("unlinked", "unlinked_experiments") }} as experiments using (experiment_id)
-        left join summaries using (experiment_id, variant)
-        left join
-            (
-                select experiment_id, variant, max(as_of_date) as as_of_date
-                from latest_results
-                group by experiment_id, variant
-            ) as dates using (experiment_id, variant)
+        inner join experiments using (experiment_id)
+        left join findings using (experiment_id, variant)
+        left join changes using (experiment_id)
     )
 
 select
@@ -127,37 +128,53 @@ select
     decision,
     case
         decision
+        when 'not_started'
+        then 'It starts on ' || starts_on
         when 'no_goal_metric'
-        then 'Name a metric in goal_metrics to get a decision.'
+        then 'Name a goal metric to get a decision'
         when 'unhealthy'
-        then
-            'Fix the data before deciding: '
-            || coalesce(unhealthy_text, 'the experiment''s definition is invalid')
-            || '.'
+        then 'Fix the data before deciding: ' || unhealthy_text
         when 'rollback'
-        then 'Roll it back: ' || harm_text || '.'
+        then 'Roll it back: ' || harm_text
         when 'ship'
         then
-            'Ship it: '
-            || improvement_text
-            || case when has_guardrail then ', and every guardrail passes.' else '.' end
+            'Ship it: ' || improvement_text || if(has_guardrail, ', and every guardrail passes', '')
         when 'futile'
         then
-            printf(
-                'Stop it: an improvement of %g%% is ruled out for every goal.', 100 * target_lift
-            )
+            printf('Stop it: an improvement of %g%% is ruled out for every goal', 100 * target_lift)
         when 'inconclusive'
-        then 'Keep the control or rerun with more data: ' || undecided_text || '.'
-        else 'Keep it running: ' || undecided_text || '.'
-    end as decision_reason,
+        then 'Keep the control or rerun with more data: ' || undecided_text
+        else
+            if(not is_decision_reachable, 'Reconsider the plan: ', 'Keep it running: ')
+            || undecided_text
+    end
+    || '.'
+    || coalesce(' ' || change_text, '') as decision_reason,
     try_cast(
         case
-            when decision in ('rollback', 'ship', 'futile', 'inconclusive')
+            decision
+            when 'inconclusive'
             then 0
-            when decision = 'continue' and days_needed is null
-            then days_to_end
-            when decision = 'continue'
-            then least(greatest(ceil(days_needed), days_to_min, 1), days_to_end)
+            when 'continue'
+            then least(days_needed, days_to_end)
+            else days_needed
         end as integer
-    ) as estimated_days_remaining
+    ) as estimated_days_remaining,
+    try_cast(days_needed as integer) as days_needed,
+    is_decision_reachable,
+    case
+        when decision <> 'continue'
+        then null
+        when days_to_min > days_to_end
+        then printf('It ends before it has the %d days of data that a decision needs.', min_days)
+        when is_decision_reachable
+        then
+            'An answer is likely in about '
+            || {{ unlinked.format_count("days_needed", "day") }}
+            || if(days_needed = days_to_end, ', when it ends.', '.')
+        else
+            coalesce(
+                slowest.outlook, 'There is too little data to say how long an answer will take.'
+            )
+    end as outlook
 from decisions

@@ -26,6 +26,8 @@ models:
         description: Normalized names of assignments columns, separated by `|`.
       - name: min_days
         description: The number of days before a decision can be `ship` or `futile`.
+      - name: description
+        description: The hypothesis.
       - name: unit_id_column
         description: >
           The normalized name of the events column that holds the unit. Null means `unit_id`.

@@ -24,6 +24,7 @@ select
     epsilon,
     epsilon_total,
     survey_epsilon,
-    status
+    status,
+    cast({{ unlinked.get_fraction_setting("alpha") }} as double) as alpha
 from {{ ref("unlinked", "unlinked_survey_estimates") }}
 where kind = 'result'

@@ -97,3 +97,6 @@ models:
       - name: status
         data_type: varchar
         description: "`ok`, or the reasons why figures are null or need care, separated by `;`."
+      - name: alpha
+        data_type: double
+        description: One minus the confidence level, from the setting `unlinked_alpha`.

@@ -87,13 +87,14 @@ class Dashboard:
 
 
 @contextmanager
-def open_dashboard(browser, path, width=DESKTOP_WIDTH, color_scheme="light"):
+def open_dashboard(browser, path, width=DESKTOP_WIDTH, color_scheme="light", has_touch=False):
     """Fails on exit if the page logged a message, threw an error or requested another file."""
     # West of Greenwich, where a date parsed as local time would show as the day before.
     context = browser.new_context(
         viewport={"width": width, "height": 800},
         color_scheme=color_scheme,
         timezone_id="America/Los_Angeles",
+        has_touch=has_touch,
         offline=True,
     )
     page = context.new_page()

@@ -48,8 +48,8 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def synthetic_export(tmp_path_factory):
-    return generate_export(tmp_path_factory.mktemp("synthetic") / "export [1]")
+def synthetic_export(tmp_path_factory, published):
+    return generate_export(published.database, tmp_path_factory.mktemp("synthetic") / "export [1]")
 
 
 @pytest.fixture(scope="session")

@@ -3,10 +3,15 @@
 from datetime import date, datetime
 
 from bi.names import LONG_NAME, MARKUP, SCRIPT
-from bi.synthetic import OK, Export
+from bi.synthetic import OK, START, Export
 
 GOAL = {"metric_role": "goal"}
-SUSPECT = {"status": "sample_ratio failed", "status_codes": "srm", "status_severity": "error"}
+SUSPECT = {
+    "status": "sample_ratio failed",
+    "status_codes": "sample_ratio",
+    "status_severity": "error",
+}
+HYPOTHESIS = "A shorter form brings more orders."
 NO_EVENTS = dict.fromkeys(
     ["control_mean", "treatment_mean", "effect", "std_error"]
     + [f"{kind}_ci_{limit}" for kind in ("decision", "sequential") for limit in ("lower", "upper")],
@@ -24,7 +29,9 @@ def declare_guardrail(margin, desired_change="increase"):
 
 
 def add_experiments(export):
-    export.add_experiment("winner", {"b": "ship"})
+    export.add_experiment("winner", description=HYPOTHESIS, ends_on=date(2026, 3, 15))
+    change = {"changed_on": date(2026, 3, 7), "old_value": "late|errors", "new_value": "revenue"}
+    export.add_to_experiment("experiment_changes", field_name="goal_metrics", **change)
     export.add_metric("a_visits", 0.001, 0.01, 6.4, aggregation="count")
     export.add_metric("errors", -0.2, 0.05, 0.02, desired_change="decrease")
     export.add_metric("revenue", 0.075, 0.03, display_unit="USD", **GOAL)
@@ -37,7 +44,7 @@ def add_experiments(export):
     export.add_metric("late", 0.02, 0.04, days={0: NO_EVENTS, 1: NO_EVENTS, 2: POOLED})
     export.add_phases(datetime(2026, 3, 7))
 
-    export.add_experiment("guardrail", {"b": "rollback", "c": "continue"})
+    export.add_experiment("guardrail", ["b", "c"])
     export.add_metric("revenue", 0.05, 0.03, **GOAL)
     export.add_metric("latency", 0.12, 0.03, 840.0, **declare_guardrail(0.05, "decrease"))
     export.add_metric("revenue", 0.01, 0.03, variant="c", **GOAL)
@@ -46,26 +53,46 @@ def add_experiments(export):
     )
 
     # The fixed-horizon and sequential intervals miss zero, and the decision's doesn't.
-    export.add_experiment("aa", {"b": "continue"})
+    export.add_experiment("aa", target_lift=0.001)
     export.add_metric("revenue", -0.028, 0.03, **GOAL)
 
-    export.add_experiment("failed", {"b": "unhealthy"}, [("sample_ratio", "fail", "60% are in b.")])
+    export.add_experiment("failed", checks=[("sample_ratio", "fail", "60% are in b.")])
     export.add_metric("revenue", 0.2, 0.03, **GOAL, **SUSPECT)
+    export.add_segments({"phone": (0.32, 9000), "web": (0.01, 6000)}, True)
+
+    export.add_experiment("accepted", checks=[("sample_ratio", "pass", "60% are in b. Accepted.")])
+    export.add_to_experiment("unlinked_acknowledgements", check_name="sample_ratio", note="bots")
+    export.add_metric("revenue", 0.2, 0.03, **GOAL, **SUSPECT | {"status_severity": "warning"})
+
+    export.add_experiment("free_shipping", ["over_25"], ends_on=date(2026, 3, 18))
+    export.add_metric("revenue", 0.01, 0.16, variant="over_25", units_needed=1_216_299, **GOAL)
+
+    dates = {"starts_on": date(2026, 3, 25), "ends_on": date(2026, 4, 7)}
+    export.add_experiment("upcoming", day_count=0, **dates)
+    export.declare_metric("revenue", **GOAL)
 
     checks = [("held", "fail", "The run refused it."), ("definition", "fail", "No control arm.")]
-    export.add_experiment("blocked", checks=checks)
-    export.add_experiment("empty", checks=[("assignments", "warn", "Nobody is enrolled.")])
+    export.add_experiment("blocked", [], checks, day_count=0)
+    export.add_experiment(
+        "empty", checks=[("assignments", "warn", "Nobody is enrolled.")], day_count=0
+    )
+    export.declare_metric("revenue", **GOAL)
 
-    old_dates = {"ends_on": date(2026, 1, 5), "as_of_date": date(2026, 1, 5)}
-    export.add_experiment("old", {"b": "rollback"}, day_count=1, **old_dates)
+    old_dates = dict.fromkeys(["starts_on", "ends_on", "as_of_date"], date(2026, 1, 5))
+    export.add_experiment("old", day_count=1, **old_dates)
     export.add_metric("revenue", -0.1, 0.03, **GOAL)
 
-    export.add_experiment("many_charts", {"b": "no_goal_metric"}, day_count=5)
+    export.add_experiment("many_charts", day_count=5)
     for i in range(64):
         export.add_metric(f"metric_{i:02}", i / 500, 0.05)
 
     for name, text in ((SCRIPT, MARKUP), (LONG_NAME, LONG_NAME)):
-        export.add_experiment(name, {text: "futile"}, [(text, "warn", text)])
+        export.add_experiment(name, [text], [(text, "warn", text)], description=text)
+        export.add_to_experiment("unlinked_acknowledgements", check_name="missing_days", note=text)
+        change = dict.fromkeys(["metric", "old_value", "new_value"], text)
+        export.add_to_experiment(
+            "experiment_changes", changed_on=START, field_name="event_name", **change
+        )
         export.add_metric(
             text, 0.001, 0.004, 1.2e9, variant=text, display_unit=text, status=text, **GOAL
         )
@@ -86,7 +113,7 @@ def add_surveys(export):
     for survey_id, question_id in (("staff", "burnout"), (SCRIPT, MARKUP), (LONG_NAME, LONG_NAME)):
         keys = {"survey_id": survey_id, "question_id": question_id, "category": "yes", **OK}
         question = {**keys, "design": "forced", "epsilon": 2.079, "epsilon_total": 2.079}
-        question["survey_epsilon"] = 2.079
+        question |= {"survey_epsilon": 2.079, "alpha": 0.1}
         for name, value, share in (
             ("all", "all", 0.3),
             ("team", "sales", 0.42),
@@ -127,9 +154,9 @@ def add_mean_question(export):
     export.add("survey_comparisons", **keys, **names, **shares, difference=0.2)
 
 
-def generate_export(directory):
+def generate_export(template_database, directory):
     export = Export()
     add_experiments(export)
     add_surveys(export)
     add_mean_question(export)
-    return export.write(directory)
+    return export.write(template_database, directory)

@@ -1,42 +1,31 @@
-"""Result tables with chosen figures, written as an export without running dbt."""
+"""Estimates with chosen figures, loaded beneath the real views of a warehouse that dbt built."""
 
+import shutil
 from collections import defaultdict
 from datetime import date, datetime, timedelta
 
+import duckdb
 import pyarrow as pa
-import pyarrow.parquet as pq
-import yaml
-from support.project import CHECKOUT
 
 from unlinked.dashboard.source import RELATION_NAMES
 
 START = date(2026, 3, 2)
 METHODS = ("regression_adjusted", "cluster", "bootstrap", "ivw")
-ARROW_TYPES = {
-    "varchar": pa.string(),
-    "string": pa.string(),
-    "int": pa.int32(),
-    "double": pa.float64(),
-    "bigint": pa.int64(),
-    "integer": pa.int32(),
-    "boolean": pa.bool_(),
-    "date": pa.date32(),
-    "timestamp": pa.timestamp("us"),
-}
 OK = {"status": "ok", "status_severity": "ok"}
-
-
-def load_schemas():
-    """The exported relations' columns, from the dbt contracts."""
-    names = {name for names in RELATION_NAMES.values() for name in names}
-    return {
-        model["name"]: pa.schema(
-            (column["name"], ARROW_TYPES[column["data_type"]]) for column in model["columns"]
-        )
-        for path in (CHECKOUT / "models").rglob("*.yml")
-        for model in yaml.safe_load(path.read_text()).get("models", [])
-        if model["name"] in names
-    }
+WHOLE_ARM = {"segment_name": "all", "segment_value": "all"}
+EXPORTED_NAMES = [name for names in RELATION_NAMES.values() for name in names]
+DERIVED_NAMES = ["experiment_verdicts", "experiment_decisions", "experiment_summaries"]
+INPUT_NAMES = [
+    *(name for name in EXPORTED_NAMES if name not in DERIVED_NAMES),
+    "unlinked_experiments",
+    "unlinked_variants",
+    "unlinked_metrics",
+    "unlinked_run_report",
+    "unlinked_acknowledgements",
+    "unlinked_enrolments",
+    "unlinked_batches",
+    "unlinked_source_counts",
+]
 
 
 def generate_estimate(control_mean, lift, half_width):
@@ -67,40 +56,54 @@ class Export:
     def add(self, table, **row):
         self.tables[table].append(row)
 
-    def add_experiment(self, experiment_id, decisions=None, checks=(), day_count=14, **columns):
-        """`decisions` maps a variant to its decision. `checks` are (name, status, message)."""
-        self.day_count = day_count
+    def add_experiment(
+        self, experiment_id, variants=("b",), checks=(), day_count=14, daily_units=1000, **columns
+    ):
+        """`checks` are (name, status, message). 30,000 units enroll in all."""
+        self.day_count, self.metrics = day_count, set()
         self.keys = {
             "experiment_id": experiment_id,
             "control_variant": "control",
             "starts_on": START,
             "measured_from": START,
             "as_of_date": START + timedelta(day_count - 1),
+            "min_days": 7,
+            "target_lift": 0.02,
             **columns,
         }
-        for variant, decision in (decisions or {}).items():
-            self.add(
-                "experiment_decisions",
-                **self.keys,
-                variant=variant,
-                decision=decision,
-                decision_reason=f"The reason to {decision} {variant}.",
-                estimated_days_remaining=9 if decision == "continue" else None,
-            )
+        self.add("unlinked_experiments", **self.keys)
+        for variant in ("control", *variants):
+            arm = {"experiment_id": experiment_id, "variant": variant, "phase": 0}
+            self.add("unlinked_variants", **arm, is_control=variant == "control", allocation=0.5)
+            for day in range(day_count):
+                count = daily_units if day else 30_000 - daily_units * (day_count - 1)
+                batch = {**arm, "batch_date": self.keys["starts_on"] + timedelta(day)}
+                self.add("unlinked_enrolments", **batch, **WHOLE_ARM, newcomers=count // 2)
+                self.add("unlinked_batches", **batch)
+                self.add("unlinked_source_counts", loaded_date=batch["batch_date"])
         for name, status, message in [("key", "pass", "The key is in the ring."), *checks]:
             self.add(
                 "experiment_health", **self.keys, check_name=name, status=status, message=message
             )
 
-    def add_metric(self, metric, lift, half_width, control_mean=80.0, days=None, **columns):
+    def add_to_experiment(self, table, **row):
+        self.add(table, experiment_id=self.keys["experiment_id"], **row)
+
+    def declare_metric(self, metric, **columns):
+        if metric not in self.metrics:
+            self.metrics.add(metric)
+            defaults = {"metric_role": "secondary", "aggregation": "sum", "is_hidden": False}
+            self.add("unlinked_metrics", **self.keys | defaults | columns, metric=metric)
+
+    def add_metric(self, metric, lift, half_width, /, control_mean=80.0, days=None, **columns):
         """Adds to the latest experiment. `days` maps a day's index to columns that it overrides."""
+        self.declare_metric(metric, **columns)
         row = self.latest_result = {
             **self.keys,
             **OK,
             "metric": metric,
             "variant": "b",
-            "segment_name": "all",
-            "segment_value": "all",
+            **WHOLE_ARM,
             "method": METHODS[0],
             "is_primary": True,
             "metric_role": "secondary",
@@ -109,6 +112,7 @@ class Export:
             "control_units": 15022,
             "treatment_units": 14978,
             "alpha": 0.05,
+            "units_needed": 39_000,
             **generate_estimate(control_mean, lift, half_width),
             **columns,
         }
@@ -151,9 +155,27 @@ class Export:
                     allocation=share,
                 )
 
-    def write(self, directory):
+    def load(self, database):
+        """Replaces the relations that the verdicts, decisions and summaries are computed from."""
+        with duckdb.connect(database) as connection:
+            tables = connection.sql("select table_name, table_type from information_schema.tables")
+            types = dict(tables.fetchall())
+            schemas = {
+                name: connection.sql(f"from {name} limit 0").to_arrow_table().schema
+                for name in INPUT_NAMES
+                if name in types
+            }
+            for name, schema in schemas.items():
+                connection.register("rows", pa.Table.from_pylist(self.tables[name], schema))
+                connection.execute(f"drop {types[name].removeprefix('BASE ')} {name}")
+                connection.execute(f"create table {name} as from rows")
+        return database
+
+    def write(self, template_database, directory):
+        """Writes the Parquet export of a copy of `template_database`."""
         directory.mkdir(parents=True, exist_ok=True)
-        for name, schema in load_schemas().items():
-            table = pa.Table.from_pylist(self.tables[name], schema)
-            pq.write_table(table, directory / f"{name}.parquet")
+        database = self.load(shutil.copy(template_database, directory.parent))
+        with duckdb.connect(database) as connection:
+            for name in EXPORTED_NAMES:
+                connection.table(name).write_parquet(str(directory / f"{name}.parquet"))
         return directory

@@ -19,12 +19,11 @@ def test_decisions_are_exported_although_a_health_test_fails(published):
     assert decisions == {SCRIPT: "ship", "skewed": "unhealthy"}
 
 
-def test_time_to_decide_follows_the_enrollment_rate_since_launch(run_analysis):
+def test_time_to_decide_lists_the_goals_that_are_open(run_analysis):
     rows = run_analysis("time_to_decide")
-    assert len(rows) == 4
-    for row in rows:
-        assert (row["units"], row["new_units_a_day"]) == (1800, 100)
-        assert row["days_to_go"] == math.ceil((row["units_needed"] - 1800) / 100)
+    assert [(row["experiment_id"], row["metric"], row["units"]) for row in rows] == [
+        ("skewed", "revenue", 1800)
+    ]
 
 
 def test_methods_are_measured_against_the_cluster_method(run_analysis):

@@ -3,8 +3,9 @@
 import re
 
 import pytest
-from bi.browser import assert_shows, build_fragment, open_dashboard
+from bi.browser import EXPERIMENT_VIEWS, PHONE_WIDTH, assert_shows, build_fragment, open_dashboard
 from bi.names import MARKUP, SCRIPT
+from bi.scenarios import HYPOTHESIS
 from playwright.sync_api import expect
 
 MINUS = "\N{MINUS SIGN}"
@@ -18,27 +19,24 @@ def dashboard(browser, synthetic_page):
 
 def test_the_overview_lists_the_most_urgent_experiments_first(dashboard):
     dashboard.open("")
-    titles = ["Needs attention", "Ready to close", "Running", "Ended over 30 days ago"]
+    titles = ["Needs attention", "Ready to close", "Running", "Planned", "Ended over 30 days ago"]
     assert dashboard.list_texts("h2") == titles
-    attention, decided, running, archived = map(dashboard.read_table, titles)
-    assert list(attention) == ["failed", "guardrail", "blocked"]
-    assert next(iter(decided)) == "winner"
+    attention, decided, running, planned, archived = map(dashboard.read_table, titles)
+    assert list(attention) == ["failed", "guardrail", "free_shipping", "blocked"]
+    assert list(decided)[:2] == ["accepted", "winner"]
     assert list(archived) == ["old"]
-    assert "Roll back b The reason to rollback b." in attention["guardrail"]["Decision"]
-    assert running["aa"]["Days remaining"] == "About 9 days"
-    assert [row["Data health"] for row in attention.values()] == [
-        "1 failed check",
-        "Healthy",
-        "Blocked",
-    ]
-    assert running["empty"]["Data health"] == "1 warning"
+    assert "Roll back b Roll it back: latency is worse" in attention["guardrail"]["Decision"]
+    assert running["aa"]["Outlook"] == "An answer is likely in about 9 days."
+    assert attention["free_shipping"]["Decision"].startswith("Answer unlikely")
+    assert attention["free_shipping"]["Outlook"].startswith("It ends in 3 days, and is unlikely")
+    assert planned["upcoming"]["Experiment"] == "upcoming Mar 25, 2026 to Apr 7, 2026"
     assert "Deletion is overdue for 1 event name" in dashboard.get_text()
 
 
 def test_goals_come_first_then_guardrails_with_their_margins(dashboard):
     dashboard.open(build_fragment("winner"))
     assert dashboard.list_texts("h3") == ["Goals", "Guardrails", "Other metrics"]
-    assert dashboard.get_text(".decision").split() == ["Ship", "The", "reason", "to", "ship", "b."]
+    assert dashboard.get_text(".decision").startswith("Ship\n\nShip it: revenue is better (+7.5%)")
     assert "margin 2%" in dashboard.read_table("Guardrails of b")["retention"]["Metric"]
 
 
@@ -73,8 +71,8 @@ def test_an_aa_test_has_one_verdict_in_every_view(dashboard):
     assert_shows(goal["Lift"], [-0.028, -0.058, 0.002], scale=100)
 
     methods = dashboard.read_table("Methods for revenue · b")
-    assert methods["regression_adjusted"]["Lift"] == goal["Lift"]
-    assert (methods["ivw"]["Verdict"], methods["ivw"]["tone"]) == ("Cross-check", "plain")
+    assert methods["Adjusted"]["Lift"] == goal["Lift"]
+    assert (methods["Weighted"]["Verdict"], methods["Weighted"]["tone"]) == ("Cross-check", "plain")
     assert "Only the primary method gives a verdict" in dashboard.get_text()
 
 
@@ -179,26 +177,90 @@ def test_segments_come_with_a_statement_of_whether_they_differ(dashboard):
 
 
 @pytest.mark.parametrize(
-    ("experiment_id", "expected_texts"),
+    ("experiment_id", "expected_state", "expected_text"),
     [
-        ("failed", ["Failed check sample_ratio: 60% are in b.", "Fix the data", "note 1 sample_r"]),
-        ("blocked", ["Blocked", "Failed check definition: No control arm.", "No results yet"]),
-        ("empty", ["1 warning", "No results yet", "Nobody is enrolled."]),
+        ("failed", "Unreliable", "can't be trusted, because the arms' sizes don't match"),
+        ("blocked", "Unreliable", "can't be trusted, because a definition is invalid"),
+        ("accepted", "Known issue", "The arms' sizes don't match the planned split (bots)."),
+        ("empty", "Warning", "Nobody is enrolled."),
     ],
 )
-def test_the_cause_comes_before_missing_or_suspect_results(
-    dashboard, experiment_id, expected_texts
+def test_an_experiment_has_one_trust_state_on_every_view(
+    dashboard, experiment_id, expected_state, expected_text
 ):
-    dashboard.open(build_fragment(experiment_id))
-    text = dashboard.get_text()
-    indexes = [text.index(expected) for expected in expected_texts]
-    assert indexes == sorted(indexes)
+    dashboard.open(f"experiments?query={experiment_id}")
+    assert dashboard.get_text("td[data-title='Data health'] .label") == expected_state
+    for view in EXPERIMENT_VIEWS:
+        dashboard.open(build_fragment(experiment_id, view))
+        assert dashboard.get_text("h1 + .help .label") == expected_state
+        assert expected_text in dashboard.get_text(".trust")
+        assert not re.search("sample_ratio|segment_by|regression_adjusted", dashboard.get_text())
+
+
+def test_an_acknowledged_check_does_not_count_as_passing(dashboard):
+    dashboard.open(build_fragment("accepted", "health"))
+    assert "1 of 2 checks pass, with 1 known issue." in dashboard.get_text()
+    assert dashboard.read_table("Findings")["Sample ratio"]["Status"] == "Known issue"
+
+
+def test_unreliable_segments_are_not_said_to_differ(dashboard):
+    dashboard.open(build_fragment("failed", "segments"))
+    assert "can't be told while the results are unreliable" in dashboard.get_text(".summary")
+    assert "The effect differs" not in dashboard.get_text()
+
+
+def test_the_report_has_the_hypothesis_dates_decision_changes_and_caveats(dashboard):
+    dashboard.open(build_fragment("winner", "report"))
+    summary = dict(zip(dashboard.list_texts("dt"), dashboard.list_texts("dd"), strict=True))
+    assert summary["Hypothesis"] == HYPOTHESIS
+    assert summary["Dates"] == "Mar 2, 2026 to Mar 15, 2026. Data through Mar 15, 2026."
+    assert "After the start, the goals changed on 2026-03-07." in summary["Decision"]
+    change = dashboard.read_table("Changes")["Goals"]
+    assert [change[title] for title in ("Date", "Before", "After")] == [
+        "Mar 7, 2026",
+        "late, errors",
+        "revenue",
+    ]
+    assert "The band narrows on a planned last day" in dashboard.get_text()
+    dashboard.open(build_fragment("accepted", "report"))
+    assert "(bots)" in dashboard.list_texts("dd")[-1]
+
+
+def test_a_metric_of_a_variant_has_a_link_that_the_tabs_keep(dashboard):
+    dashboard.open(build_fragment("guardrail"))
+    dashboard.page.get_by_label("Guardrails of c").get_by_role("link", name="latency").click()
+    dashboard.wait_until_rendered()
+    assert dashboard.page.url.endswith("guardrail?variant=c&metric=latency")
+    assert dashboard.list_texts("h2") == ["c against control", "Over time"]
+    dashboard.page.get_by_role("link", name="Over time").click()
+    dashboard.wait_until_rendered()
+    assert dashboard.list_texts("figcaption strong") == ["latency"]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected_id"),
+    [("free ship", "free_shipping"), ("OVER_25", "free_shipping"), ("shorter form", "winner")],
+)
+def test_search_matches_words_of_ids_variants_and_hypotheses(dashboard, query, expected_id):
+    dashboard.open("experiments")
+    dashboard.page.get_by_role("searchbox").fill(query)
+    assert dashboard.list_texts("tbody th > a") == [expected_id]
+
+
+def test_a_tap_selects_a_day_on_a_chart_whose_axis_has_a_unit(browser, synthetic_page):
+    with open_dashboard(browser, synthetic_page, PHONE_WIDTH, has_touch=True) as dashboard:
+        dashboard.open(build_fragment("winner", "trends") + "&scale=difference")
+        dashboard.page.locator(".trend > svg").first.tap(position={"x": 3, "y": 50})
+        assert dashboard.get_text(".readout").startswith("Difference on Mar 2:")
+        assert dashboard.list_texts(".unit")[:3] == ["USD", "pp", "events per unit"]
 
 
 def test_a_survey_has_estimates_comparisons_and_coefficients(dashboard):
     dashboard.open("surveys")
     assert dashboard.read_table("Surveys")["staff"]["Total ε"] == "2.08"
     dashboard.open("survey/staff")
+    assert "90% confidence intervals" in dashboard.get_text()
+    assert "Some answers were forced to yes or no" in dashboard.get_text()
     estimates = dashboard.read_table("Estimates for burnout")
     assert estimates["Everyone"]["Share of yes"] == "30.0% (25.0% to 35.0%)"
     assert_shows(estimates["team: (suppressed)"]["Share of yes"], [])
@@ -234,6 +296,8 @@ def test_retention_lists_overdue_event_names_first(dashboard):
         "experiment/100%",
         "experiment",
         "experiment/winner?view=gone",
+        "experiment/winner?metric=gone",
+        "experiment/winner?variant=gone",
         "survey/gone",
         "constructor",
     ],
@@ -246,10 +310,10 @@ def test_a_link_to_something_that_is_gone_says_not_found(dashboard, fragment):
 def test_names_with_markup_stay_text(dashboard):
     dashboard.open("experiments")
     dashboard.page.get_by_role("link", name=SCRIPT).click()
-    dashboard.page.get_by_role("link", name="Full report").click()
+    dashboard.page.get_by_role("link", name="Report").click()
     dashboard.wait_until_rendered()
     assert dashboard.get_text("h1") == SCRIPT
-    assert dashboard.page.title() == f"{SCRIPT} · Full report · unlinked"
+    assert dashboard.page.title() == f"{SCRIPT} · Report · unlinked"
     assert list(dashboard.read_table(f"Goals of {MARKUP}")) == [MARKUP]
     assert dashboard.page.locator("b, i").count() == 0
 
@@ -257,7 +321,7 @@ def test_names_with_markup_stay_text(dashboard):
 def test_the_back_button_restores_the_view_its_filter_and_its_scroll_offset(dashboard):
     page = dashboard.page
     dashboard.open("experiments")
-    page.get_by_role("searchbox").fill("A")
+    page.get_by_role("searchbox").fill("C")
     link = page.get_by_role("link", name="many_charts")
     link.scroll_into_view_if_needed()
     scroll_offset = page.evaluate("scrollY")
@@ -269,7 +333,7 @@ def test_the_back_button_restores_the_view_its_filter_and_its_scroll_offset(dash
     page.go_back()
     expect(page.locator("h2")).to_have_text("b against control")
     page.go_back()
-    expect(page.get_by_role("searchbox")).to_have_value("A")
+    expect(page.get_by_role("searchbox")).to_have_value("C")
     assert "winner" not in dashboard.get_text()
     assert page.evaluate("scrollY") == scroll_offset
 

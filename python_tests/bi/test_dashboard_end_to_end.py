@@ -72,13 +72,18 @@ def test_results_and_health_equal_the_export(dashboard, read_export, experiment_
         assert_shows(cells["Variant"], [row["treatment_mean"]])
         if experiment_id == "skewed":
             assert cells["Verdict"] == "Unreliable"
-            assert row["status"] in dashboard.get_text()
+            assert "sample ratio failed" in dashboard.get_text()
         else:
             assert_shows_estimate(cells, row)
             assert cells["Verdict"] == ("Better" if title == "Goals" else "No clear change")
-    checks = dashboard.read_table("Health checks")
+    checks = dashboard.read_table("Checks that pass")
+    if experiment_id == "skewed":
+        checks |= dashboard.read_table("Findings")
     for check in read_export("experiment_health", experiment_id=experiment_id):
-        assert checks[check["check_name"]]["Finding"] == check["message"]
+        assert (
+            checks[check["check_name"].replace("_", " ").capitalize()]["Details for the data team"]
+            == check["message"]
+        )
 
 
 def test_daily_figures_equal_the_export(dashboard, read_export):
@@ -92,9 +97,7 @@ def test_daily_figures_equal_the_export(dashboard, read_export):
         assert_shows_estimate(days[f"Mar {row['as_of_date'].day}"], row)
 
 
-def test_segments_show_their_sizes_and_one_of_ten_units_an_arm_has_no_estimate(
-    dashboard, read_export
-):
+def test_segments_show_their_sizes_and_an_empty_one_has_no_estimate(dashboard, read_export):
     dashboard.open(build_fragment(SCRIPT, "segments"))
     segments = dashboard.read_table(f"revenue · {MARKUP} by device")
     keys = {"experiment_id": SCRIPT, "metric": "revenue", "is_primary": True}
@@ -103,7 +106,7 @@ def test_segments_show_their_sizes_and_one_of_ten_units_an_arm_has_no_estimate(
         assert_shows(cells["Control units"], [row["control_units"]])
         assert_shows(cells["Variant units"], [row["treatment_units"]])
         assert_shows_estimate(cells, row, "sequential")
-    assert (segments["other"]["Control units"], segments["other"]["Lift"]) == ("10", "No estimate")
+    assert (segments["other"]["Control units"], segments["other"]["Lift"]) == ("0", "No estimate")
 
 
 def test_a_survey_equals_the_export(dashboard, read_export):

@@ -12,7 +12,16 @@ PAGES = ["experiments", "surveys", "survey/staff", "retention", "experiment/gone
 
 @pytest.mark.parametrize("width", [320, PHONE_WIDTH, 768, 960, DESKTOP_WIDTH])
 def test_no_view_scrolls_horizontally_or_logs_an_error(browser, synthetic_page, width):
-    experiment_ids = ["winner", "guardrail", "failed", "blocked", "empty", "old", SCRIPT]
+    experiment_ids = [
+        "winner",
+        "guardrail",
+        "failed",
+        "blocked",
+        "empty",
+        "old",
+        "upcoming",
+        SCRIPT,
+    ]
     fragments = [
         *PAGES,
         f"survey/{LONG_NAME}",
@@ -51,3 +60,17 @@ def test_printing_includes_all_of_64_charts_and_the_definitions(browser, synthet
     assert [text.count("metric_") for text in texts] == [text.count("Mar4") for text in texts]
     assert sum(text.count("metric_") for text in texts) == 64
     assert "Therangeoftruevalues" in texts[-1]
+
+
+def test_printed_axis_labels_do_not_collide(browser, synthetic_page):
+    measure_gaps = """axes => axes.flatMap(axis => {
+        const boxes = [...axis.children].map(tick => tick.getBoundingClientRect());
+        const visible = boxes.filter(box => box.width > 0);
+        return visible.slice(1).map((box, i) => box.left - visible[i].right);
+    })"""
+    # The width of A4 within its margins.
+    with open_dashboard(browser, synthetic_page, 703) as dashboard:
+        dashboard.page.emulate_media(media="print")
+        for fragment in (build_fragment("winner", "report"), "survey/staff"):
+            dashboard.open(fragment)
+            assert min(dashboard.page.locator("th .axis").evaluate_all(measure_gaps)) > 2

@@ -49,8 +49,8 @@ def test_either_half_is_shown_alone(browser, export, tmp_path, deleted_patterns,
         assert dashboard.get_text("h1") == expected_links[0]
 
 
-def test_empty_tables_give_a_page_that_says_so(browser, tmp_path):
-    page_path = write_dashboard(Export().write(tmp_path / "export"), tmp_path)
+def test_empty_tables_give_a_page_that_says_so(browser, published, tmp_path):
+    page_path = write_dashboard(Export().write(published.database, tmp_path / "export"), tmp_path)
     with open_dashboard(browser, page_path) as dashboard:
         for fragment in ("experiments", "surveys", "retention"):
             dashboard.open(fragment)

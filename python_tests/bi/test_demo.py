@@ -12,14 +12,17 @@ from support.project import CHECKOUT
 def test_the_demo_builds_and_reaches_the_decisions_that_its_true_effects_call_for(tmp_path):
     database = tmp_path / "demo.duckdb"
     dbt = Path(sys.executable).with_name("dbt")
+    paths = {"DBT_TARGET_PATH": tmp_path / "target", "DBT_LOG_PATH": tmp_path / "logs"}
     for command in (
-        [dbt, "build", "--target-path", tmp_path / "target", "--log-path", tmp_path / "logs"],
+        [dbt, "build"],
+        [dbt, "run-operation", "acknowledge_demo_incident"],
+        [dbt, "run", "--select", "unlinked_readout"],
         [sys.executable, "-m", "unlinked.report", database],
     ):
         process = subprocess.run(
             command,
             cwd=CHECKOUT,
-            env={**os.environ, "UNLINKED_DEMO_DATABASE": str(database)},
+            env={**os.environ, **paths, "UNLINKED_DEMO_DATABASE": str(database)},
             capture_output=True,
             text=True,
         )
@@ -33,6 +36,18 @@ def test_the_demo_builds_and_reaches_the_decisions_that_its_true_effects_call_fo
             "free_shipping": "continue",
             "cart_reminder": "unhealthy",
             "search_aa": "inconclusive",
+            "footer_links": "continue",
+            "delivery_dates": "futile",
+            "loyalty_points": "not_started",
         }
+        unreachable = connection.sql(
+            "select experiment_id from experiment_decisions "
+            "where decision = 'continue' and not is_decision_reachable"
+        )
+        assert unreachable.fetchall() == [("footer_links",)]
+        accepted = (
+            "select experiment_id from experiment_summaries where trust_state = 'known_issue'"
+        )
+        assert connection.sql(accepted).fetchall() == [("delivery_dates",)]
         failures = "select experiment_id, check_name from experiment_health where status = 'fail'"
         assert connection.sql(failures).fetchall() == [("cart_reminder", "sample_ratio")]

@@ -11,12 +11,15 @@ from support.project import EXPERIMENT_ROLES, SURVEY_ROLES, Project
 
 EXPERIMENT_RESULTS = [
     "event_retention_status",
+    "experiment_changes",
     "experiment_decisions",
     "experiment_health",
     "experiment_phases",
     "experiment_results",
     "experiment_results_daily",
     "experiment_segment_tests",
+    "experiment_summaries",
+    "experiment_verdicts",
     "metric_moments",
 ]
 SURVEY_RESULTS = ["survey_coefficients", "survey_comparisons", "survey_results"]

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import tea_tasting as tt
+from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from support.datasets import generate_times, get_date
 from support.project import NOISELESS_RHO, Project
@@ -437,8 +438,12 @@ def test_p_values_are_adjusted_over_an_experiments_metrics_and_arms(tables):
 def test_power_columns_match_tea_tasting(dataset, noiseless_results):
     row, units = noiseless_results("main", "spend_count").loc["cluster"], dataset.linked["main"]
     units = units[units.variant != ODD_NAME][["spend_count"]]
-    now = tt.Mean("spend_count").solve_power(units, "rel_effect_size")[0]
-    needed = tt.Mean("spend_count", rel_effect_size=0.02).solve_power(units, "n_obs")[0]
+    multiplier = (row.decision_ci_upper - row.effect) / row.std_error
+    alpha = 2 * stats.t.sf(multiplier, row.degrees_of_freedom)
+    now = tt.Mean("spend_count", alpha=alpha).solve_power(units, "rel_effect_size")[0]
+    needed = tt.Mean("spend_count", alpha=alpha, rel_effect_size=0.02).solve_power(units, "n_obs")[
+        0
+    ]
     assert [row.minimum_detectable_effect, row.minimum_detectable_lift] == pytest.approx(
         [now.effect_size, now.rel_effect_size], rel=0.06
     )

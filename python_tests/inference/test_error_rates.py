@@ -149,7 +149,8 @@ def test_power_at_the_detectable_lift_is_80_percent_for_a_rare_conversion(rng):
     reported = simulate_converters(rng, 200, *case, is_daily=False).query("is_primary")
     lift = reported.minimum_detectable_lift.median()
     rows = simulate_converters(rng, 1_000, *case, lift, is_daily=False)
-    assert get_rate(rows[rows.is_primary], "is_significant") == pytest.approx(0.8, abs=0.04)
+    power = (rows[rows.is_primary].decision_ci_lower > 0).mean()
+    assert power == pytest.approx(0.8, abs=0.04)
 
 
 def test_the_segment_test_holds_its_level(rng):

@@ -25,7 +25,13 @@ def create_results(connection, schema):
         create table "{schema}".experiment_results as from results;
         create table "{schema}".experiment_decisions as
         select distinct experiment_id, variant, 'unhealthy' as decision,
-            'Fix it.' as decision_reason
+            'Fix it.' as decision_reason, null as outlook
+        from results;
+        create table "{schema}".experiment_verdicts as
+        select distinct experiment_id, variant, metric, 'unreliable' as verdict from results;
+        create table "{schema}".experiment_summaries as
+        select distinct experiment_id, 'unreliable' as trust_state,
+            'The split is off.' as trust_reason, null as known_issues
         from results;
         create table "{schema}".experiment_health as
         select distinct experiment_id, 'sample_ratio' as check_name,
@@ -50,13 +56,16 @@ def test_the_report_leads_with_decisions_and_shows_names_as_text(database, capsy
     assert lines[:2] == ["Decisions", f"{SHOWN_ID}, treatment: unhealthy. Fix it."]
     with duckdb.connect(database) as connection:
         [(lower, upper)] = connection.sql(
-            'select lift_ci_lower, lift_ci_upper from "ab tests".experiment_results '
-            "where is_primary"
+            "select decision_lift_ci_lower, decision_lift_ci_upper "
+            'from "ab tests".experiment_results where is_primary'
         ).fetchall()
     interval = f"{lower:+.1%} to {upper:+.1%}"
-    assert f"revenue secondary treatment 10.00 +1.000 +10.0% {interval} <0.001 cluster [1]" in lines
+    assert f"revenue secondary treatment 10.00 +1.000 +10.0% {interval} unreliable [1]" in lines
     assert "[1] sample_ratio failed" in lines
-    assert lines[-1] == f"fail: {SHOWN_ID}, sample_ratio. Uneven."
+    assert lines[-2:] == [
+        f"{SHOWN_ID}: unreliable. The split is off.",
+        "fail: sample_ratio. Uneven.",
+    ]
     assert "\x1b" not in text and "user-17" not in text
 
 

@@ -66,12 +66,24 @@ def test_units_needed_for_a_conversion_match_statsmodels(desired_change, sign):
     arm = build_population(np.arange(8192) < 410)
     row = estimate(
         [arm, arm],
-        experiment=define_experiment("test", target_lift=0.3),
+        experiment=define_experiment("test", target_lift=0.3, ends_on=STARTS_ON + timedelta(13)),
         metric=MetricDefinition("converted", "conversion", desired_change=desired_change),
     )
     effect_size = proportion_effectsize(410 / 8192 * (1 + sign * 0.3), 410 / 8192)
-    per_arm = NormalIndPower().solve_power(abs(effect_size), alpha=0.05, power=0.8)
-    assert row.units_needed == pytest.approx(2 * per_arm, rel=0.02)
+    # The first of 14 days has 15% / 13 of alpha, and the last has 75%.
+    for column, alpha in (("units_needed", 0.05 * 0.15 / 13), ("units_needed_at_end", 0.05 * 0.75)):
+        per_arm = NormalIndPower().solve_power(abs(effect_size), alpha=alpha, power=0.8)
+        assert row[column] == pytest.approx(2 * per_arm, rel=0.02)
+
+
+def test_the_detectable_lift_and_a_guardrails_units_follow_the_decisions_interval():
+    metric = MetricDefinition("latency", "event_mean", role="guardrail", non_inferiority_margin=0.1)
+    row = estimate(generate_pair(), metric=metric)
+    half_width = row.decision_ci_upper - row.effect
+    expected_effect = half_width + stats.t.ppf(0.8, row.degrees_of_freedom) * row.std_error
+    assert row.minimum_detectable_effect == pytest.approx(expected_effect)
+    unit_count = row.control_units + row.treatment_units
+    assert row.units_needed == np.ceil(unit_count * (row.minimum_detectable_lift / 0.1) ** 2)
 
 
 @settings(derandomize=True, deadline=None)

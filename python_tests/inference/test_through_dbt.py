@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support.project import EXPERIMENT_ROLES, NOISELESS_RHO, Project
+from support.project import NOISELESS_RHO, Project
 
 STARTS_ON = pd.Timestamp("2026-03-02")
 DAY_COUNT = 10
@@ -143,11 +143,7 @@ def frames():
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory, frames):
-    settings = {
-        "unlinked_inputs": {role: f"my_{role}" for role in EXPERIMENT_ROLES},
-        "test_unlinked_package": True,
-    }
-    project = Project(tmp_path_factory.mktemp("inference"), config={"vars": settings})
+    project = Project(tmp_path_factory.mktemp("inference"))
     project.privacy_rho = NOISELESS_RHO
     project.load(**frames)
     project.dbt("run", through=get_date(4))
@@ -268,10 +264,5 @@ def test_each_experiment_gets_its_decision(project):
     }
     assert rows.decision[list(expected)].to_dict() == expected
     assert rows.decision_reason["rollback"].startswith("Roll it back: cost is worse (+")
-    assert "sample_ratio failed" in rows.decision_reason["empty_arm"]
+    assert "the planned split" in rows.decision_reason["empty_arm"]
     assert rows.decision_reason.notna().all()
-
-
-def test_the_decision_rules_pass_their_dbt_unit_tests(project):
-    outcome = project.dbt("test", "--select", "experiment_decisions,test_type:unit")
-    assert list(outcome.statuses.values()) == ["pass"] * 4

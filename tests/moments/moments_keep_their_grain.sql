@@ -6,5 +6,5 @@
     union all
 {% endfor %}
 {{ unlinked.select_duplicate_keys(
-    "unlinked_ledger", ["kind", "batch_date"] + unlinked.get_moment_key(), "kind not in ('source', 'acknowledgement')"
+    "unlinked_ledger", ["kind", "batch_date"] + unlinked.get_moment_key(), "kind not in ('source', 'acknowledgement', 'definition')"
 ) }}

@@ -1,16 +1,27 @@
 {# SQL for a message that lists the fields whose stored and declared values differ. Null if none does. #}
 {% macro describe_changes(fields, stored, declared) %}
     {% set changes = [] %}
-    {% for name in fields %}
+    {% for name in fields if name != "entry_offset_micros" %}
         {% set old, new = stored ~ "." ~ name, declared ~ "." ~ name %}
         {# Format 1 kept six decimals of a cap. #}
         {% set differs = "round(" ~ old ~ ", 6) is distinct from round(" ~ new ~ ", 6)" if name == "cap" else old ~ " is distinct from " ~ new %}
         {% do changes.append(
-            "case when " ~ differs ~ " then '" ~ name ~ " was ' || coalesce(" ~ unlinked.cast_text(old) ~ ", 'blank') || ' and is now ' || coalesce("
-            ~ unlinked.cast_text(new) ~ ", 'blank') end"
+            "case when " ~ differs ~ " then '" ~ unlinked.get_input_column_name(name) ~ " was ' || coalesce(" ~ unlinked.format_definition_value(name, old)
+            ~ ", 'blank') || ' and is now ' || coalesce(" ~ unlinked.format_definition_value(name, new) ~ ", 'blank') end"
         ) %}
     {% endfor %}
-    {{ return("nullif(concat_ws('; ', " ~ changes | join(", ") ~ "), '')") }}
+    coalesce(
+        nullif(concat_ws('; ', {{ changes | join(", ") }}), '')
+        {% if "entry_offset_micros" in fields %}
+            ,
+            case
+                when
+                    {{ stored }}.entry_offset_micros
+                    is distinct from {{ declared }}.entry_offset_micros
+                then 'its denominator has another window'
+            end
+        {% endif %}
+    )
 {% endmacro %}
 
 {# Per experiment: its definition, what is stored of it, what its assignments hold, and its last day to roll. #}

@@ -10,13 +10,13 @@ class Table:
 
 
 _IS_TOTAL = "(segment_name = 'all' and segment_value = 'all')"
-_HAS_NO_EVENTS = "(control_mean = 0 and treatment_mean = 0)"
+_HAS_NO_EVENTS = "(control_mean = 0 and treatment_mean = 0 and aggregation <> 'event_quantile')"
 _WAVE_ORDER = "try_cast(wave as double), wave"
 _ROLE_RANK = "list_position(['goal', 'guardrail', 'secondary'], metric_role)"
 
 
 def _select_estimates(relation: str) -> str:
-    """Rows of `relation` with the one interval that the page shows, and the verdict it implies."""
+    """Rows of `relation` with the one interval that the page shows."""
     return f"""
         with flagged as (
             select
@@ -25,47 +25,25 @@ def _select_estimates(relation: str) -> str:
                 effect is not null and not {_HAS_NO_EVENTS} as has_estimate,
                 has_estimate and std_error > 0 as has_interval
             from {relation}
-        ),
-        masked as (
-            select
-                * replace (
-                    if(has_estimate, effect, null) as effect,
-                    if(has_estimate, lift, null) as lift
-                ),
-                if(has_interval, coalesce(decision_ci_lower, sequential_ci_lower), null)
-                    as effect_lower,
-                if(has_interval, coalesce(decision_ci_upper, sequential_ci_upper), null)
-                    as effect_upper,
-                case when has_interval then if(
-                    decision_ci_lower is null, sequential_lift_ci_lower, decision_lift_ci_lower
-                ) end as lift_lower,
-                case when has_interval then if(
-                    decision_ci_upper is null, sequential_lift_ci_upper, decision_lift_ci_upper
-                ) end as lift_upper,
-                desired_change = 'decrease' as is_inverted,
-                if(metric_role = 'guardrail', nullif(non_inferiority_margin, 0), null) as margin
-            from flagged
         )
         select
-            *,
-            if(is_inverted, -effect_upper, effect_lower) as worst_effect,
-            if(is_inverted, -effect_lower, effect_upper) as best_effect,
-            if(is_inverted, -lift_upper, lift_lower) as worst_lift,
-            if(is_inverted, -lift_lower, lift_upper) as best_lift,
-            case
-                when effect is null then 'no_estimate'
-                when status_severity = 'error' then 'unreliable'
-                when effect_lower is null then 'no_interval'
-                when decision_ci_lower is null then 'insufficient_data'
-                when worst_effect > 0 then 'better'
-                when coalesce(best_lift, best_effect / abs(control_mean)) < -margin
-                    then 'beyond_margin'
-                when worst_lift > -margin then 'within_margin'
-                when margin is not null then 'margin_undecided'
-                when best_effect < 0 then 'worse'
-                else 'undecided'
-            end as verdict
-        from masked
+            * replace (
+                if(has_estimate, effect, null) as effect,
+                if(has_estimate, lift, null) as lift
+            ),
+            if(has_interval, coalesce(decision_ci_lower, sequential_ci_lower), null)
+                as effect_lower,
+            if(has_interval, coalesce(decision_ci_upper, sequential_ci_upper), null)
+                as effect_upper,
+            case when has_interval then if(
+                decision_ci_lower is null, sequential_lift_ci_lower, decision_lift_ci_lower
+            ) end as lift_lower,
+            case when has_interval then if(
+                decision_ci_upper is null, sequential_lift_ci_upper, decision_lift_ci_upper
+            ) end as lift_upper,
+            desired_change = 'decrease' as is_inverted,
+            if(metric_role = 'guardrail', non_inferiority_margin, null) as margin
+        from flagged
     """
 
 
@@ -87,7 +65,11 @@ DETAIL_TABLES = {
                 treatment_mean, std_error, p_value, chance_to_win, expected_loss,
                 completed_window_fraction, variance_reduction, minimum_detectable_lift,
                 privacy_cost, alpha
-            from ({_LATEST}) where is_total
+            from ({_LATEST})
+            inner join (
+                select experiment_id, variant, metric, verdict from selected_experiment_verdicts
+            ) using (experiment_id, variant, metric)
+            where is_total
             """,
             f"variant, {_ROLE_RANK}, metric, not is_primary, method",
         ),
@@ -109,6 +91,7 @@ DETAIL_TABLES = {
         "segment_tests": Table(
             "from selected_experiment_segment_tests", "segment_name, variant, metric"
         ),
+        "changes": Table("from selected_experiment_changes", "changed_on, metric, field_name"),
         "phases": Table("from selected_experiment_phases", "phase, variant"),
         "checks": Table(
             "select experiment_id, check_name, status, message from selected_experiment_health",
@@ -143,35 +126,13 @@ DETAIL_TABLES = {
 
 INDEX_TABLES = {
     "experiment": {
-        "experiments": Table(
-            """
-            with health as (
-                select
-                    experiment_id,
-                    count(*) filter (status = 'fail') as failure_count,
-                    count(*) filter (status = 'warn') as warning_count,
-                    bool_or(status = 'fail' and check_name = 'held') as is_blocked,
-                    first(message order by status, check_name = 'held', check_name, message)
-                        filter (status <> 'pass') as health_message
-                from selected_experiment_health
-                group by all
-            ),
-            periods as (
-                select
-                    experiment_id, min(starts_on) as starts_on, max(ends_on) as ends_on,
-                    max(as_of_date) as as_of_date
-                from selected_experiment_results
-                group by all
-            )
-            from health full join periods using (experiment_id)
-            """,
-            "experiment_id",
-        ),
+        "experiments": Table("from selected_experiment_summaries", "experiment_id"),
         "decisions": Table("from selected_experiment_decisions", "experiment_id, variant"),
         "goals": Table(
-            f"""
+            """
             select experiment_id, variant, metric, lift, verdict
-            from ({_LATEST}) where is_primary and is_total and metric_role = 'goal'
+            from selected_experiment_verdicts
+            where metric_role = 'goal' and as_of_date is not null
             """,
             "experiment_id, variant, metric",
         ),
@@ -186,6 +147,7 @@ INDEX_TABLES = {
             select
                 survey_id, count(distinct question_id) as question_count,
                 max(respondents) as respondents, max(survey_epsilon) as survey_epsilon,
+                max(alpha) as alpha,
                 count(distinct question_id) filter (status <> 'ok') as caveat_count
             from selected_survey_results
             group by all

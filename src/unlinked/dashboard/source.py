@@ -15,6 +15,9 @@ RELATION_NAMES = {
         "experiment_results_daily",
         "experiment_health",
         "experiment_decisions",
+        "experiment_verdicts",
+        "experiment_summaries",
+        "experiment_changes",
         "experiment_segment_tests",
         "experiment_phases",
         "metric_moments",
@@ -24,8 +27,7 @@ RELATION_NAMES = {
 }
 """By half: experiments and surveys are enabled and exported independently."""
 
-# Every experiment has health rows, even before it has results.
-_ID_RELATION_NAMES = {"experiment": "experiment_health", "survey": "survey_results"}
+_ID_RELATION_NAMES = {"experiment": "experiment_summaries", "survey": "survey_results"}
 _REBUILD_HINT = "Wait for `dbt run` to finish, or run it again with this version of unlinked."
 
 

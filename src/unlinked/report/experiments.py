@@ -19,11 +19,16 @@ from unlinked.report.formatting import (
 from unlinked.report.source import Row, read_relation
 
 _DECISION_STYLES = {"ship": "bold green", "rollback": "bold red", "unhealthy": "bold yellow"}
+_get_key = itemgetter("experiment_id", "variant", "metric")
 
 
 def print_experiments(connection: DuckDBPyConnection, console: Console) -> None:
     decisions = read_relation(connection, "experiment_decisions", "true", "experiment_id, variant")
     _print_decisions(console, decisions)
+    verdicts = {
+        _get_key(row): row["verdict"]
+        for row in read_relation(connection, "experiment_verdicts", "true", "all")
+    }
     results = read_relation(
         connection,
         "experiment_results",
@@ -31,11 +36,13 @@ def print_experiments(connection: DuckDBPyConnection, console: Console) -> None:
         "experiment_id, list_position(['goal', 'guardrail'], metric_role), metric, variant",
     )
     for experiment_id, rows in groupby(results, itemgetter("experiment_id")):
-        _print_results(console, experiment_id, list(rows))
+        with_verdicts = [row | {"verdict": verdicts.get(_get_key(row), "")} for row in rows]
+        _print_results(console, experiment_id, with_verdicts)
+    summaries = read_relation(connection, "experiment_summaries", "true", "experiment_id")
     checks = read_relation(
-        connection, "experiment_health", "true", "status, experiment_id, check_name"
+        connection, "experiment_health", "status <> 'pass'", "status, check_name"
     )
-    _print_health(console, checks)
+    _print_health(console, summaries, checks)
 
 
 def _print_decisions(console: Console, decisions: list[Row]) -> None:
@@ -46,7 +53,7 @@ def _print_decisions(console: Console, decisions: list[Row]) -> None:
         line = Text.assemble(
             to_text(f"{row['experiment_id']}, {row['variant']}: "),
             to_text(decision, _DECISION_STYLES.get(decision, "bold")),
-            to_text(f". {row['decision_reason']}"),
+            to_text(f". {row['decision_reason']} {row['outlook'] or ''}".rstrip()),
         )
         print_note(console, line)
 
@@ -59,11 +66,11 @@ def _print_results(console: Console, experiment_id: str, rows: list[Row]) -> Non
     as_of_date = max(row["as_of_date"] for row in rows)
     print_heading(console, f"Experiment {experiment_id}, as of {as_of_date}")
     arms = ", ".join(f"{variant} {count:,}" for variant, count in unit_counts.items())
-    print_note(console, f"Units: {arms}")
+    print_note(console, f"Units: {arms}. The interval is the one that the decision uses.")
     interval = f"{100 * (1 - rows[0]['alpha']):g}% interval"
     print_table(
         console,
-        ["metric", "role", "variant", "control", "effect", "lift", interval, "p", "method"],
+        ["metric", "role", "variant", "control", "effect", "lift", interval, "verdict"],
         [
             [
                 row["metric"],
@@ -72,26 +79,25 @@ def _print_results(console: Console, experiment_id: str, rows: list[Row]) -> Non
                 format_amount(row["control_mean"]),
                 format_amount(row["effect"], "+"),
                 format_number(row["lift"], "+.1%"),
-                format_interval(row["lift_ci_lower"], row["lift_ci_upper"], "+.1%"),
-                _format_p_value(row["p_value"]),
-                row["method"],
+                format_interval(
+                    row["decision_lift_ci_lower"], row["decision_lift_ci_upper"], "+.1%"
+                ),
+                row["verdict"].replace("_", " "),
             ]
             for row in rows
         ],
-        numeric_columns=range(3, 8),
+        numeric_columns=range(3, 7),
         statuses=[row["status"] for row in rows],
     )
 
 
-def _print_health(console: Console, checks: list[Row]) -> None:
-    if not checks:
-        return
-    findings = [row for row in checks if row["status"] != "pass"]
-    print_heading(console, f"Health: {len(checks) - len(findings)} of {len(checks)} checks pass")
-    for row in findings:
-        subject = f"{row['experiment_id']}, {row['check_name']}"
-        print_note(console, f"{row['status']}: {subject}. {row['message']}")
-
-
-def _format_p_value(p_value: float | None) -> str:
-    return "<0.001" if p_value is not None and p_value < 0.001 else format_number(p_value, ".3f")
+def _print_health(console: Console, summaries: list[Row], checks: list[Row]) -> None:
+    if summaries:
+        print_heading(console, "Health")
+    for summary in summaries:
+        experiment_id, state = summary["experiment_id"], summary["trust_state"].replace("_", " ")
+        sentences = f"{experiment_id}: {state}.", summary["trust_reason"], summary["known_issues"]
+        print_note(console, " ".join(filter(None, sentences)))
+        for row in checks:
+            if row["experiment_id"] == experiment_id:
+                print_note(console, f"  {row['status']}: {row['check_name']}. {row['message']}")

@@ -99,6 +99,7 @@ class ResultRows(PopulationRows):
     minimum_detectable_lift: Double
     target_lift: Double
     units_needed: Bigint
+    units_needed_at_end: Bigint
     privacy_cost: Double
     epsilon: Double
     alpha: Double

@@ -11,6 +11,8 @@ _INTERIM_SHARE = 0.15
 _EXTENSION_SHARE = 1 - _LAST_DAY_SHARE - _INTERIM_SHARE
 # An open-ended schedule spends half of its alpha in this many days.
 _HALF_SPENT_DAYS = 28
+# A later last day, such as 9999-12-31, stands for no end.
+_MAX_LAST_DAY = 3660
 
 
 def compute_alpha_shares(last_days: Sequence[int | None], day_count: int) -> Floats:
@@ -37,6 +39,14 @@ def compute_alpha_shares(last_days: Sequence[int | None], day_count: int) -> Flo
         # Later rows only add late events to the last day's look.
         shares[current:] = shares[current - 1]
     return shares
+
+
+def compute_last_share(last_days: Sequence[int | None]) -> float:
+    """The share of alpha on the current last day, or NaN if there is none."""
+    last_day = last_days[-1]
+    if last_day is None or last_day > _MAX_LAST_DAY:
+        return np.nan
+    return float(compute_alpha_shares(last_days, last_day)[-1])
 
 
 def _compute_open_ended_shares(days: Floats) -> Floats:

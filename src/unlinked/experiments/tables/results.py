@@ -29,7 +29,7 @@ from unlinked.experiments.estimators.methods import (
 )
 from unlinked.experiments.estimators.multiplicity import adjust_p_values
 from unlinked.experiments.estimators.power import fit_power_curve
-from unlinked.experiments.estimators.sequential import compute_alpha_shares
+from unlinked.experiments.estimators.sequential import compute_alpha_shares, compute_last_share
 from unlinked.experiments.tables import status
 from unlinked.experiments.tables.comparisons import ComparisonLabel, ComparisonRows
 from unlinked.experiments.tables.history import round_history
@@ -51,9 +51,8 @@ def build_result_rows(rows: ComparisonRows) -> ResultRows:
     critical_values = compute_critical_values(contrast.degrees_of_freedom, columns["alpha"])
     columns |= _build_effect_columns(contrast, directions)
     columns |= _build_interval_columns(contrast, critical_values, "")
-    columns |= _build_sequential_columns(rows, labels, columns)
+    columns |= _build_decision_columns(rows, labels, columns, directions)
     columns |= _build_method_columns(rows, labels, columns)
-    columns |= _build_power_columns(rows, labels, columns, critical_values, directions)
     columns |= _adjust_within_families(labels, columns)
     columns["privacy_cost"] = _compute_privacy_costs(rows, critical_values, columns["alpha"])
     statuses = rows.caveat_sets.build_columns(rows.caveat_set_ids, _get_conditions(rows, columns))
@@ -133,8 +132,10 @@ def _build_interval_columns(contrast: Contrast, critical_values: Floats, prefix:
     }
 
 
-def _build_sequential_columns(rows: ComparisonRows, labels: RowLabels, columns: Columns) -> Columns:
-    """The sequential intervals, and those at the decision's share of alpha."""
+def _build_decision_columns(
+    rows: ComparisonRows, labels: RowLabels, columns: Columns, directions: Floats
+) -> Columns:
+    """The sequential intervals, those at the decision's share of alpha, and the latter's power."""
     contrast = rows.estimates.contrasts
     day_indices = np.maximum((columns["as_of_date"] - columns["starts_on"]).astype(np.int64), 0)
     day_count = int(day_indices.max()) + 1
@@ -162,8 +163,15 @@ def _build_sequential_columns(rows: ComparisonRows, labels: RowLabels, columns: 
     critical_values[:, is_shared] = compute_critical_values(
         contrast.degrees_of_freedom[:, is_shared], (alpha / test_counts)[is_shared]
     )
+    last_shares = np.array([compute_last_share(days) for days in schedule_ids])[schedule_indices]
+    last_critical_values = compute_critical_values(
+        contrast.degrees_of_freedom, columns["alpha"] * last_shares / test_counts
+    )
+    power = _build_power_columns(
+        rows, labels, columns, directions, np.array([critical_values, last_critical_values])
+    )
     critical_values[:, rows.denominator_contributors < status.MIN_RATIO_CONTRIBUTORS] = np.nan
-    return sequential | _build_interval_columns(contrast, critical_values, "decision_")
+    return sequential | power | _build_interval_columns(contrast, critical_values, "decision_")
 
 
 def _get_last_days(label: ComparisonLabel) -> tuple[int | None, ...]:
@@ -210,9 +218,10 @@ def _build_power_columns(
     rows: ComparisonRows,
     labels: RowLabels,
     columns: Columns,
-    critical_values: Floats,
     directions: Floats,
+    critical_values: Floats,
 ) -> Columns:
+    """`critical_values` is (2, methods, rows): the decision's on its day, and on `ends_on`."""
     contrast = rows.estimates.contrasts
     curve = fit_power_curve(
         contrast,
@@ -222,13 +231,18 @@ def _build_power_columns(
         is_per_unit=labels.get_column("metric.is_per_unit", bool),
         is_binary=labels.get_column("metric.is_binary", bool),
     )
-    bases, detectable = get_lift_bases(contrast), curve.compute_detectable_effects()
-    factors = curve.compute_sample_size_factors(bases * columns["target_lift"])
+    bases, detectable = get_lift_bases(contrast), curve.compute_detectable_effects()[0]
+    margins = columns["non_inferiority_margin"]
+    has_margin = (columns["metric_role"] == "guardrail") & (margins > 0)
+    lifts = np.where(has_margin, margins, columns["target_lift"])
+    factors = curve.compute_sample_size_factors(bases * lifts)
     unit_counts = np.ceil(rows.unit_counts.sum(axis=0) * factors)
+    unit_counts[unit_counts >= _MAX_BIGINT] = np.nan
     return {
         "minimum_detectable_effect": detectable,
         "minimum_detectable_lift": detectable / bases,
-        "units_needed": np.where(unit_counts < _MAX_BIGINT, unit_counts, np.nan),
+        "units_needed": unit_counts[0],
+        "units_needed_at_end": unit_counts[1],
     }
 
 

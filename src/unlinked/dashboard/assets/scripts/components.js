@@ -1,7 +1,7 @@
 // Layout shared by the views.
 
 import { html } from "scripts/dom.js";
-import { MISSING } from "scripts/format.js";
+import { formatStatus, MISSING } from "scripts/format.js";
 import { renderTerm } from "scripts/terms.js";
 
 /**
@@ -74,7 +74,7 @@ export function createCaveats(rows) {
       return (
         number > 0 && [
           " ",
-          html.span({ class: "caveat-marker", title: row.status }, `note ${number}`),
+          html.span({ class: "caveat-marker", title: formatStatus(row.status) }, `note ${number}`),
         ]
       );
     },
@@ -83,7 +83,11 @@ export function createCaveats(rows) {
       html.ul(
         { class: "caveats" },
         statuses.map((status, i) =>
-          html.li(html.span({ class: "caveat-marker" }, `note ${i + 1}`), " ", status),
+          html.li(
+            html.span({ class: "caveat-marker" }, `note ${i + 1}`),
+            " ",
+            formatStatus(status),
+          ),
         ),
       ),
   };
@@ -91,7 +95,7 @@ export function createCaveats(rows) {
 
 export const renderCard = (...children) => html.div({ class: "card" }, children);
 export const renderHelp = (...children) => html.p({ class: "help" }, children);
-export const renderNotice = (tone, ...children) => html.p({ class: `notice ${tone}` }, children);
+export const renderNotice = (tone, ...children) => html.div({ class: `notice ${tone}` }, children);
 
 export function renderPageHeading(title, ...subtitle) {
   return [html.h1({ tabindex: -1 }, title), subtitle.length > 0 && renderHelp(subtitle)];

@@ -106,6 +106,24 @@ export function formatDate(text) {
   return (time % DAY_MILLISECONDS ? DATE_TIME_FORMAT : DATE_FORMAT).format(time);
 }
 
+/** "Mar 2, 2026 to Mar 15, 2026" for an experiment's dates. */
+export function formatPeriod({ starts_on: start, ends_on: end }) {
+  if (start === null) return null;
+  return end === null ? `From ${formatDate(start)}` : `${formatDate(start)} to ${formatDate(end)}`;
+}
+
+/** A snake_case identifier as words. */
+export function formatIdentifier(identifier) {
+  return identifier.charAt(0).toUpperCase() + identifier.slice(1).replaceAll("_", " ");
+}
+
+/** A row's `status`, with the code that may start each message as words. */
+export function formatStatus(status) {
+  return status
+    .replace(/(?<=^|; )[a-z]+(_[a-z]+)+(?=:| failed)/g, (code) => code.replaceAll("_", " "))
+    .replace("before measured_from", "at the start");
+}
+
 export function formatMonthDay(text) {
   return MONTH_DAY_FORMAT.format(parseTime(text));
 }

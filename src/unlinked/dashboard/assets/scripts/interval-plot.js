@@ -26,8 +26,10 @@ export function createPlotColumn(rows, getInterval, axis) {
     ]),
   );
   // CSS draws the labels, so they aren't copied. It shows the header's, or on a phone each row's.
-  const renderTick = (tick) =>
+  const zeroIndex = scale.ticks.indexOf(0);
+  const renderTick = (tick, i) =>
     html.span({
+      class: scale.ticks.length > 2 && (i - zeroIndex) % 2 !== 0 && "minor",
       "data-tick": scale.formatTick(tick, axis),
       style: `left: ${scale.toPercent(tick)}%`,
     });

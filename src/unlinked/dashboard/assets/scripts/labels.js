@@ -1,7 +1,6 @@
 // The text, symbol and tone of each state. A tone is a CSS class, and never appears without text.
 
 import { html } from "scripts/dom.js";
-import { formatCount } from "scripts/format.js";
 
 /** In order of urgency. */
 export const DECISIONS = {
@@ -12,6 +11,7 @@ export const DECISIONS = {
   inconclusive: { text: "Inconclusive", symbol: "=", tone: "neutral" },
   no_goal_metric: { text: "No goal metric", symbol: "?", tone: "neutral" },
   continue: { text: "Keep running", symbol: "→", tone: "info" },
+  not_started: { text: "Planned", symbol: "○", tone: "neutral" },
 };
 
 export const VERDICTS = {
@@ -23,7 +23,7 @@ export const VERDICTS = {
   margin_undecided: { text: "May exceed margin", symbol: "?", tone: "neutral" },
   unreliable: { text: "Unreliable", symbol: "!", tone: "warning" },
   insufficient_data: { text: "Too little data", symbol: "?", tone: "neutral" },
-  no_interval: { text: "No interval", symbol: "–", tone: "neutral" },
+  windows_open: { text: "Too early", symbol: "?", tone: "neutral" },
   no_estimate: { text: "No estimate", symbol: "–", tone: "neutral" },
 };
 
@@ -33,16 +33,25 @@ export const CHECK_STATUSES = {
   pass: { text: "Pass", symbol: "✓", tone: "positive" },
 };
 
-export const NO_RESULTS = { text: "No results yet", symbol: "–", tone: "neutral" };
+export const TRUST_STATES = {
+  unreliable: { text: "Unreliable", symbol: "✕", tone: "negative" },
+  partly_unreliable: { text: "Partly unreliable", symbol: "!", tone: "warning" },
+  known_issue: { text: "Known issue", symbol: "!", tone: "warning" },
+  warning: { text: "Warning", symbol: "!", tone: "warning" },
+  no_data: { text: "No data yet", symbol: "–", tone: "neutral" },
+  healthy: { text: "Healthy", symbol: "✓", tone: "positive" },
+};
 
-export function getHealthLabel(experiment) {
-  const { fail, warn, pass } = CHECK_STATUSES;
-  if (experiment.is_blocked) return { ...fail, text: "Blocked" };
-  if (experiment.failure_count)
-    return { ...fail, text: formatCount(experiment.failure_count, "failed check") };
-  if (experiment.warning_count)
-    return { ...warn, text: formatCount(experiment.warning_count, "warning") };
-  return { ...pass, text: "Healthy" };
+export const NO_RESULTS = { text: "No results yet", symbol: "–", tone: "neutral" };
+const UNREACHABLE = { text: "Answer unlikely", symbol: "!", tone: "warning" };
+
+/** Whether a row of `index.decisions` is undecided, and will probably stay so. */
+export function isUnreachable({ decision, is_decision_reachable: isReachable }) {
+  return decision === "continue" && isReachable === false;
+}
+
+export function getDecisionLabel(row) {
+  return isUnreachable(row) ? UNREACHABLE : DECISIONS[row.decision];
 }
 
 /** `style` is "badge" (filled) or "label" (text only). CSS draws the symbol, so it isn't copied. */
@@ -52,9 +61,4 @@ export function renderLabel({ text, symbol, tone }, style = "label") {
     html.span({ "data-symbol": symbol, "aria-hidden": "true" }),
     text,
   );
-}
-
-export function describeDaysRemaining({ decision, estimated_days_remaining: days }) {
-  if (decision !== "continue") return null;
-  return days === null ? "Can't be estimated yet" : `About ${formatCount(days, "day")}`;
 }

@@ -39,7 +39,7 @@ function renderNotFound({ page, id, parameters }) {
   return [
     renderPageHeading(
       "Not found",
-      `This file has nothing at “${[page, id, parameters.view].filter(Boolean).join(" / ")}”. It may have been renamed or removed.`,
+      `This file has nothing at “${[page, id, parameters.view, parameters.variant, parameters.metric].filter(Boolean).join(" / ")}”. It may have been renamed or removed.`,
     ),
     html.p(html.a({ href: buildUrl(SECTIONS[0].page) }, `See all ${SECTIONS[0].page}`)),
   ];

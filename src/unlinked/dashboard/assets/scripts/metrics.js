@@ -11,6 +11,7 @@ import {
 
 export function describeMeasure(metric) {
   if (metric.epsilon !== null) return "true rate, from randomized answers";
+  if (metric.denominator === `${metric.metric} (denominator)`) return "ratio";
   if (metric.denominator !== null && metric.aggregation !== "event_mean")
     return `ratio to ${metric.denominator}`;
   switch (metric.aggregation) {

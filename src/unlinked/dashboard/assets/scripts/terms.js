@@ -27,9 +27,13 @@ const DEFINITIONS = {
     "Margin",
     "The harm that a guardrail tolerates, as a lift. It is the dashed line in the plot.",
   ],
+  counted: [
+    "Counted",
+    "The metric looks at each unit for a fixed window of time, and counts only the units that have been in the experiment long enough. These are the units in both arms.",
+  ],
   window: [
     "Complete",
-    "The metric counts each unit for a fixed window of time. This is the share of the units whose window has closed. The others can still add events.",
+    "The metric counts each unit for a fixed window of time. This is the share of the units whose window has closed. The others can still add events, so under 90% it is too early to say that a variant is better.",
   ],
   chance: [
     "Chance to win",
@@ -43,13 +47,13 @@ const DEFINITIONS = {
     "Decision",
     "Ship: a goal is better and the guardrails hold. Roll back: a goal is worse, or a guardrail is beyond its margin. Futile: the target lift is ruled out. Inconclusive: it ended with none of these.",
   ],
-  remaining: [
-    "Days remaining",
-    "An estimate of how long a decision will take at the current rate of enrollment.",
+  outlook: [
+    "Outlook",
+    "Whether waiting will bring an answer, and when. It assumes last week's rate of new units, and holds four times in five.",
   ],
   health: [
     "Data health",
-    "Automatic checks of the split between arms and of the event data. Blocked means that the latest run refused to add new days.",
+    "Whether the results can be trusted, from automatic checks of the split between arms and of the events. A known issue is a failed check that someone has accepted.",
   ],
   phase: [
     "Phase",
@@ -66,7 +70,7 @@ const DEFINITIONS = {
   ],
   detectableLift: [
     "Detectable lift",
-    "The smallest true lift that the data so far would find four times in five.",
+    "The smallest true lift that the decision's interval would find today, four times in five. It is a little more than half that interval's width.",
   ],
   privacyCost: [
     "Privacy cost",

@@ -54,24 +54,30 @@ export function renderTrendPlot({ points, markers, reference, axis, tone, label,
   const dateStep = Math.ceil(points.length / 4);
   const cursor = svg.line({ class: "zero", y1: 0, y2: "100%", visibility: "hidden" });
 
+  function selectNearestPoint(event) {
+    const bounds = plot.getBoundingClientRect();
+    const getDistance = (point) =>
+      Math.abs(getX(point) - (100 * (event.clientX - bounds.left)) / bounds.width);
+    const nearest = points.reduce((a, b) => (getDistance(b) < getDistance(a) ? b : a));
+    for (const name of ["x1", "x2"]) cursor.setAttribute(name, `${getX(nearest)}%`);
+    cursor.setAttribute("visibility", "visible");
+    onHover(nearest);
+  }
+
   const plot = svg.svg(
     {
       role: "img",
       "aria-label": label,
-      onpointermove(event) {
-        const bounds = plot.getBoundingClientRect();
-        const getDistance = (point) =>
-          Math.abs(getX(point) - (100 * (event.clientX - bounds.left)) / bounds.width);
-        const nearest = points.reduce((a, b) => (getDistance(b) < getDistance(a) ? b : a));
-        for (const name of ["x1", "x2"]) cursor.setAttribute(name, `${getX(nearest)}%`);
-        cursor.setAttribute("visibility", "visible");
-        onHover(nearest);
-      },
-      onpointerleave() {
+      onpointerdown: selectNearestPoint,
+      onpointermove: selectNearestPoint,
+      onpointerleave({ pointerType }) {
+        // A touch leaves as soon as it ends, and its selection should stay.
+        if (pointerType !== "mouse") return;
         cursor.setAttribute("visibility", "hidden");
         onHover(null);
       },
     },
+    axis.unit && svg.text({ class: "unit", x: -28, y: -8 }, axis.unit),
     scale.ticks.map((tick) => [
       renderRule(tick, tick === 0 ? "zero" : "grid"),
       svg.text(

@@ -1,27 +1,49 @@
-// An experiment's heading and tabs.
+// An experiment's heading and tabs. The parameters `variant` and `metric` narrow every tab.
 
-import { renderNavLink, renderNotice, renderPageHeading } from "scripts/components.js";
+import { renderHelp, renderNavLink, renderPageHeading } from "scripts/components.js";
 import { index, loadDetail } from "scripts/data.js";
 import { html } from "scripts/dom.js";
-import { formatDate } from "scripts/format.js";
-import { getHealthLabel, renderLabel } from "scripts/labels.js";
+import { formatDate, formatPeriod } from "scripts/format.js";
+import { renderLabel, TRUST_STATES } from "scripts/labels.js";
 import { buildUrl } from "scripts/routes.js";
-import { renderHealth } from "scripts/views/health.js";
+import { renderHealth, renderTrustNotice } from "scripts/views/health.js";
 import { renderMethods } from "scripts/views/methods.js";
 import { renderResults } from "scripts/views/results.js";
 import { renderSegments } from "scripts/views/segments.js";
+import { renderSummary } from "scripts/views/summary.js";
 import { renderTrends } from "scripts/views/trends.js";
 
+const renderSections = (context, ...renderers) =>
+  renderers.map((render) => html.section(render(context)));
+
 const TABS = [
-  { view: undefined, title: "Results", render: renderResults },
+  {
+    view: undefined,
+    title: "Results",
+    render: (context) =>
+      context.parameters.metric
+        ? renderSections(context, renderResults, renderTrends)
+        : renderResults(context),
+  },
   { view: "trends", title: "Over time", render: renderTrends },
   { view: "segments", title: "Segments", render: renderSegments },
   { view: "methods", title: "Methods", render: renderMethods },
   { view: "health", title: "Health", render: renderHealth },
   {
     view: "report",
-    title: "Full report",
-    render: (context) => TABS.slice(0, -1).map((tab) => html.section(tab.render(context))),
+    title: "Report",
+    render: (context) =>
+      context.experiment.stage === "planned"
+        ? renderSummary(context)
+        : renderSections(
+            context,
+            renderSummary,
+            renderResults,
+            renderTrends,
+            renderSegments,
+            renderMethods,
+            renderHealth,
+          ),
   },
 ];
 
@@ -29,31 +51,40 @@ export async function renderExperiment({ id, parameters }) {
   const experiment = index.experiments.find((row) => row.experiment_id === id);
   const currentTab = TABS.find((tab) => tab.view === parameters.view);
   if (!experiment || !currentTab) return null;
+
+  const { variant, metric } = parameters;
+  const isSelected = (row) =>
+    (!variant || row.variant === variant) && (!metric || (row.metric ?? metric) === metric);
+  const decisions = index.decisions.filter((row) => row.experiment_id === id && isSelected(row));
   const detail = await loadDetail(experiment);
+  // The other tables are looked up from `results`, or describe the whole experiment.
+  detail.results = detail.results.filter(isSelected);
+  if ((variant && decisions.length === 0) || (metric && detail.results.length === 0)) return null;
+
   const renderTab = (tab) =>
     renderNavLink(
       {
         id: `tab-${tab.view ?? "results"}`,
-        url: buildUrl("experiment", id, { view: tab.view }),
+        url: buildUrl("experiment", id, { view: tab.view, variant, metric }),
         isCurrent: tab === currentTab,
       },
       tab.title,
     );
+  const lastDate = experiment.as_of_date && `Data through ${formatDate(experiment.as_of_date)}`;
   return [
-    renderPageHeading(id, renderLabel(getHealthLabel(experiment)), describePeriod(experiment)),
-    detail.checks
-      .filter((check) => check.status === "fail" && currentTab.view !== "health")
-      .map((check) =>
-        renderNotice("negative", html.strong(`Failed check ${check.check_name}: `), check.message),
-      ),
+    renderPageHeading(
+      id,
+      renderLabel(TRUST_STATES[experiment.trust_state]),
+      [formatPeriod(experiment), lastDate].map((text) => text && ` · ${text}`),
+    ),
+    currentTab.view !== "report" && experiment.description && html.p(experiment.description),
+    renderTrustNotice(experiment),
     html.nav({ class: "tabs", "aria-label": "Views of this experiment" }, TABS.map(renderTab)),
-    currentTab.render({ experiment, detail, parameters }),
+    (variant || metric) &&
+      renderHelp(
+        `Showing only ${[metric, variant].filter(Boolean).join(" of ")}. `,
+        html.a({ href: buildUrl("experiment", id, { view: currentTab.view }) }, "Show everything"),
+      ),
+    currentTab.render({ experiment, decisions, detail, parameters }),
   ];
-}
-
-function describePeriod({ starts_on: start, ends_on: end, as_of_date: date }) {
-  if (date === null) return null;
-  const period =
-    end === null ? `Since ${formatDate(start)}` : `${formatDate(start)} to ${formatDate(end)}`;
-  return ` · ${period} · Data through ${formatDate(date)}`;
 }

@@ -28,11 +28,11 @@ import { LIFT_AXIS } from "scripts/scale.js";
 import { renderTerm } from "scripts/terms.js";
 import { renderLift } from "scripts/views/results.js";
 
-const METHOD_DESCRIPTIONS = {
-  cluster: "the plain difference",
-  bootstrap: "the plain difference, resampled",
-  regression_adjusted: "adjusted for earlier behaviour",
-  ivw: "less weight on volatile units",
+const METHODS = {
+  cluster: { title: "Plain", description: "the difference between the arms" },
+  bootstrap: { title: "Bootstrap", description: "the plain difference, resampled" },
+  regression_adjusted: { title: "Adjusted", description: "for earlier behaviour" },
+  ivw: { title: "Weighted", description: "less weight on volatile units" },
 };
 
 export function renderMethods({ detail }) {
@@ -125,9 +125,9 @@ function renderComparison(rows) {
       title: "Method",
       kind: "wide",
       render: (row) => [
-        row.method,
+        METHODS[row.method].title,
         caveats.renderMarker(row),
-        renderDetailText(METHOD_DESCRIPTIONS[row.method]),
+        renderDetailText(METHODS[row.method].description),
       ],
     },
     {

@@ -17,15 +17,16 @@ import {
   formatDate,
   formatLift,
   formatNumber,
-  MISSING,
+  formatPeriod,
   parseTime,
 } from "scripts/format.js";
 import {
   DECISIONS,
-  describeDaysRemaining,
-  getHealthLabel,
+  getDecisionLabel,
+  isUnreachable,
   NO_RESULTS,
   renderLabel,
+  TRUST_STATES,
   VERDICTS,
 } from "scripts/labels.js";
 import { buildUrl } from "scripts/routes.js";
@@ -36,6 +37,7 @@ const GROUP_TITLES = {
   attention: "Needs attention",
   decided: "Ready to close",
   running: "Running",
+  planned: "Planned",
   archived: `Ended over ${ARCHIVE_AFTER_DAYS} days ago`,
 };
 
@@ -47,8 +49,9 @@ export function renderOverview({ parameters }) {
   const tables = html.div();
 
   function applyFilters(query) {
-    const matches = experiments.filter(({ experiment_id: id }) =>
-      id.toLowerCase().includes(query.trim().toLowerCase()),
+    const words = query.toLowerCase().split(/[\s_-]+/);
+    const matches = experiments.filter(({ searchText }) =>
+      words.every((word) => searchText.includes(word)),
     );
     const groups = Object.entries(GROUP_TITLES)
       .map(([group, title]) => ({
@@ -132,11 +135,15 @@ function listExperiments() {
     .map((experiment) => {
       const decisions = findDecisions(experiment).map((row) => ({ ...row, goals: findGoals(row) }));
       const hasDecision = (...names) => decisions.some(({ decision }) => names.includes(decision));
-      const hasEnded = experiment.ends_on !== null && experiment.as_of_date >= experiment.ends_on;
-      let group = "running";
+      const hasEnded = experiment.stage === "ended";
+      let group = experiment.stage === "planned" ? "planned" : "running";
       if (hasEnded && latestTime - getTime(experiment) > ARCHIVE_AFTER_DAYS * DAY_MILLISECONDS)
         group = "archived";
-      else if (experiment.failure_count > 0 || hasDecision("unhealthy", "rollback"))
+      else if (
+        experiment.trust_state === "unreliable" ||
+        hasDecision("unhealthy", "rollback") ||
+        decisions.some(isUnreachable)
+      )
         group = "attention";
       else if (
         hasEnded ||
@@ -148,6 +155,13 @@ function listExperiments() {
         ...experiment,
         decisions,
         group,
+        searchText: [
+          experiment.experiment_id,
+          experiment.description,
+          ...decisions.map((row) => row.variant),
+        ]
+          .join(" ")
+          .toLowerCase(),
         rank: Math.min(Object.keys(DECISIONS).length, ...decisions.map(getRank)),
       };
     })
@@ -158,12 +172,13 @@ function renderGroup({ title, members }) {
   const columns = [
     { title: "Experiment", kind: "wide", render: renderName },
     { title: "Decision", term: "decision", kind: "wide", render: renderDecisions },
-    { title: "Days remaining", term: "remaining", render: renderDaysRemaining },
-    {
-      title: "Data health",
-      term: "health",
-      render: (experiment) => renderLabel(getHealthLabel(experiment)),
+    members.some(({ decisions }) => decisions.some((row) => row.outlook !== null)) && {
+      title: "Outlook",
+      term: "outlook",
+      kind: "wide",
+      render: renderOutlooks,
     },
+    { title: "Data health", term: "health", kind: "wide", render: renderTrustState },
   ];
   return html.section(
     html.h2(title),
@@ -171,28 +186,31 @@ function renderGroup({ title, members }) {
   );
 }
 
-function renderName({ experiment_id: id, as_of_date: date }) {
-  return [
-    html.a({ href: buildUrl("experiment", id) }, id),
-    date && renderDetailText(`Data through ${formatDate(date)}`),
-  ];
+function renderName(experiment) {
+  const { experiment_id: id, as_of_date: date, stage } = experiment;
+  const dates =
+    stage === "planned" ? formatPeriod(experiment) : date && `Data through ${formatDate(date)}`;
+  return [html.a({ href: buildUrl("experiment", id) }, id), dates && renderDetailText(dates)];
 }
 
-function renderDecisions({ decisions, health_message: healthMessage }) {
-  if (decisions.length === 0)
-    return [renderLabel(NO_RESULTS, "badge"), healthMessage && renderDetailText(healthMessage)];
-  const renderGoal = (goal) =>
+function renderDecisions({ experiment_id: id, decisions }) {
+  if (decisions.length === 0) return renderLabel(NO_RESULTS, "badge");
+  const renderGoal = ({ variant, metric, lift, verdict }) =>
     html.li(
-      `${goal.metric} `,
-      goal.lift !== null && html.strong(`${formatLift(goal.lift)} `),
-      renderLabel(VERDICTS[goal.verdict]),
+      html.a({ href: buildUrl("experiment", id, { variant, metric }) }, metric),
+      " ",
+      lift !== null && html.strong(`${formatLift(lift)} `),
+      renderLabel(VERDICTS[verdict]),
     );
   return decisions.map((row) =>
     html.div(
       { class: "decision-summary" },
-      renderLabel(DECISIONS[row.decision], "badge"),
+      renderLabel(getDecisionLabel(row), "badge"),
       " ",
-      html.strong(row.variant),
+      html.a(
+        { href: buildUrl("experiment", id, { variant: row.variant }) },
+        html.strong(row.variant),
+      ),
       renderDetailText(row.decision_reason),
       row.goals.length > 0 &&
         html.ul({ class: "goals", "aria-label": "Lift of each goal" }, row.goals.map(renderGoal)),
@@ -200,10 +218,20 @@ function renderDecisions({ decisions, health_message: healthMessage }) {
   );
 }
 
-function renderDaysRemaining({ decisions }) {
-  const pending = decisions.filter(describeDaysRemaining);
-  if (pending.length === 0) return MISSING;
-  return pending.map((row) =>
-    html.div(describeDaysRemaining(row), decisions.length > 1 && renderDetailText(row.variant)),
-  );
+function renderOutlooks({ decisions }) {
+  return decisions
+    .filter((row) => row.outlook !== null)
+    .map((row) =>
+      html.p(
+        { class: "outlook" },
+        decisions.length > 1 && html.strong(`${row.variant}: `),
+        row.outlook,
+      ),
+    );
+}
+
+function renderTrustState({ trust_state: state, trust_reason: reason, known_issues: knownIssues }) {
+  // The decision's reason already gives the cause of an unreliable result.
+  const details = [state !== "unreliable" && reason, knownIssues].filter(Boolean);
+  return [renderLabel(TRUST_STATES[state]), details.map((text) => renderDetailText(text))];
 }

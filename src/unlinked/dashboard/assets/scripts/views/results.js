@@ -8,11 +8,11 @@ import {
   renderHelp,
   renderTable,
 } from "scripts/components.js";
-import { groupRows, index } from "scripts/data.js";
+import { createLookup, groupRows } from "scripts/data.js";
 import { html } from "scripts/dom.js";
 import { formatNumber, formatSetting } from "scripts/format.js";
 import { createPlotColumn } from "scripts/interval-plot.js";
-import { DECISIONS, describeDaysRemaining, renderLabel, VERDICTS } from "scripts/labels.js";
+import { getDecisionLabel, renderLabel, VERDICTS } from "scripts/labels.js";
 import {
   createFormatters,
   describeMeasure,
@@ -27,62 +27,63 @@ import { renderTerm } from "scripts/terms.js";
 
 const ROLE_TITLES = { goal: "Goals", guardrail: "Guardrails", secondary: "Other metrics" };
 
-export function renderResults({ experiment, detail }) {
-  const rows = getPrimaryRows(detail);
-  if (rows.length === 0) {
-    const link = (view, text) =>
-      html.a({ href: buildUrl("experiment", experiment.experiment_id, { view }) }, text);
+const countUnits = (row) => row.control_units + row.treatment_units;
+
+export function renderResults({ experiment, decisions, detail }) {
+  const { experiment_id: id } = experiment;
+  if (decisions.length === 0) {
     return [
-      html.h2("No results yet"),
-      experiment.failure_count === 0 && html.p(experiment.health_message),
+      html.h2("No variant to compare"),
       renderHelp(
-        "No variant has been compared with a control. See the ",
-        link("health", "health checks"),
-        " for the cause, and ",
-        link("methods", "each arm's totals"),
+        "See ",
+        html.a({ href: buildUrl("experiment", id, { view: "methods" }) }, "each arm's totals"),
         ".",
       ),
     ];
   }
-  const decisions = index.decisions.filter((row) => row.experiment_id === experiment.experiment_id);
-  return groupRows(rows, "variant").map((variantRows) =>
-    renderVariant(
-      variantRows,
-      decisions.find((row) => row.variant === variantRows[0].variant),
-    ),
-  );
+  const findRows = createLookup(getPrimaryRows(detail), "variant");
+  return decisions.map((decision) => {
+    const rows = findRows(decision);
+    const maxUnitCount = Math.max(...rows.map(countUnits));
+    const createUrl = (metric) => buildUrl("experiment", id, { variant: decision.variant, metric });
+    return html.section(
+      html.h2(
+        html.a({ href: createUrl() }, decision.variant),
+        rows.length > 0 && [html.span({ class: "subtle" }, " against "), rows[0].control_variant],
+      ),
+      renderDecision(decision),
+      rows.length > 0 && renderUnitCounts(rows),
+      groupRows(rows, "metric_role").map((roleRows) =>
+        renderRole(roleRows, createUrl, maxUnitCount),
+      ),
+    );
+  });
 }
 
-function renderVariant(rows, decision) {
+function renderUnitCounts(rows) {
   const [{ variant, control_variant: control, alpha }] = rows;
   const formatMax = (column) => formatNumber(Math.max(...rows.map((row) => row[column])));
-  return html.section(
-    html.h2(variant, html.span({ class: "subtle" }, " against "), control),
-    decision && renderDecision(decision),
-    renderHelp(
-      `${formatMax("treatment_units")} `,
-      renderTerm("unit", "units"),
-      ` in ${variant} and ${formatMax("control_units")} in ${control}. Parentheses and bars show the `,
-      renderTerm("interval", `${formatSetting(1 - alpha)} interval`),
-      " that the decision uses.",
-    ),
-    groupRows(rows, "metric_role").map(renderRole),
+  return renderHelp(
+    `${formatMax("treatment_units")} `,
+    renderTerm("unit", "units"),
+    ` in ${variant} and ${formatMax("control_units")} in ${control}. Parentheses and bars show the `,
+    renderTerm("interval", `${formatSetting(1 - alpha)} interval`),
+    " that the decision uses.",
   );
 }
 
 function renderDecision(decision) {
-  const label = DECISIONS[decision.decision];
-  const daysRemaining = describeDaysRemaining(decision);
+  const label = getDecisionLabel(decision);
   return html.div(
     { class: `decision ${label.tone}` },
     renderLabel(label),
     html.p(decision.decision_reason),
-    daysRemaining &&
-      html.p({ class: "remaining" }, renderTerm("remaining"), `: ${daysRemaining.toLowerCase()}`),
+    decision.outlook &&
+      html.p({ class: "outlook" }, renderTerm("outlook"), `: ${decision.outlook}`),
   );
 }
 
-function renderRole(rows) {
+function renderRole(rows, createUrl, maxUnitCount) {
   const title = ROLE_TITLES[rows[0].metric_role];
   const caveats = createCaveats(rows);
   const renderMean = (column) => (row) => createFormatters(row).formatMean(row[column]);
@@ -95,7 +96,11 @@ function renderRole(rows) {
     {
       title: "Metric",
       kind: "wide",
-      render: (row) => [row.metric, caveats.renderMarker(row), renderMetricDetail(row)],
+      render: (row) => [
+        html.a({ href: createUrl(row.metric) }, row.metric),
+        caveats.renderMarker(row),
+        renderMetricDetail(row, maxUnitCount),
+      ],
     },
     { title: "Control", kind: "number", render: renderMean("control_mean") },
     { title: "Variant", kind: "number", render: renderMean("treatment_mean") },
@@ -121,9 +126,13 @@ function renderRole(rows) {
   );
 }
 
-function renderMetricDetail(row) {
+function renderMetricDetail(row, maxUnitCount) {
   return renderDetailText(
     describeMeasure(row),
+    countUnits(row) < maxUnitCount && [
+      " · ",
+      renderTerm("counted", `${formatNumber(countUnits(row))} counted`),
+    ],
     row.is_inverted && " · lower is better",
     row.margin !== null && [" · ", renderTerm("margin", `margin ${formatSetting(row.margin)}`)],
     row.completed_window_fraction !== null &&

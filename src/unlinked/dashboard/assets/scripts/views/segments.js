@@ -3,8 +3,9 @@
 import { createCaveats, renderCard, renderHelp, renderTable } from "scripts/components.js";
 import { createLookup, groupRows } from "scripts/data.js";
 import { html } from "scripts/dom.js";
-import { formatNumber, formatPValue } from "scripts/format.js";
+import { formatNumber, formatPValue, formatStatus } from "scripts/format.js";
 import { createPlotColumn } from "scripts/interval-plot.js";
+import { renderLabel, VERDICTS } from "scripts/labels.js";
 import { getLiftInterval, getPrimaryRows } from "scripts/metrics.js";
 import { LIFT_AXIS } from "scripts/scale.js";
 import { renderTerm } from "scripts/terms.js";
@@ -12,10 +13,7 @@ import { renderEffect, renderLift } from "scripts/views/results.js";
 
 export function renderSegments({ detail }) {
   if (detail.segments.length === 0) {
-    return [
-      html.h2("Segments"),
-      renderHelp("This experiment has no segment results. Its segment_by column declares them."),
-    ];
+    return [html.h2("Segments"), renderHelp("This experiment has no results by segment.")];
   }
   const findTests = createLookup(detail.segment_tests, "segment_name", "variant", "metric");
   const metrics = getPrimaryRows(detail);
@@ -46,20 +44,25 @@ const isTested = (test) => test !== undefined && test.p_value_adjusted !== null;
 
 function summarizeTests(name, breakdowns) {
   const variantCount = new Set(breakdowns.map(({ metric }) => metric.variant)).size;
-  const labels = breakdowns
+  const reliable = breakdowns.filter(({ metric }) => metric.verdict !== "unreliable");
+  if (reliable.length === 0)
+    return `Whether the effect differs by ${name} can't be told while the results are unreliable.`;
+  const labels = reliable
     .filter(({ test }) => test?.is_significant)
     .map(({ metric }) => metric.metric + (variantCount > 1 ? ` (${metric.variant})` : ""));
   if (labels.length > 0) return `The effect differs by ${name} for ${labels.join(", ")}.`;
-  return breakdowns.some(({ test }) => isTested(test))
-    ? `There is no evidence that the effect differs by ${name}, for any metric.`
+  return reliable.some(({ test }) => isTested(test))
+    ? `There is no evidence that the effect differs by ${name}, for any ${reliable.length < breakdowns.length ? "reliable " : ""}metric.`
     : `Whether the effect differs by ${name} can't be tested yet.`;
 }
 
-function renderTest(test) {
+function renderTest(test, metric) {
+  if (metric.verdict === "unreliable")
+    return renderHelp(renderLabel(VERDICTS.unreliable), ", so its segments are not compared.");
   if (!isTested(test))
     return renderHelp(
       "Whether the segments differ can't be tested",
-      test ? `: ${test.status}.` : ".",
+      test ? `: ${formatStatus(test.status)}.` : ".",
     );
   return renderHelp(
     test.is_significant
@@ -68,7 +71,7 @@ function renderTest(test) {
     " (adjusted ",
     renderTerm("pValue"),
     ` ${formatPValue(test.p_value_adjusted)}).`,
-    test.status !== "ok" && ` Caveat: ${test.status}.`,
+    test.status !== "ok" && ` Caveat: ${formatStatus(test.status)}.`,
   );
 }
 
@@ -109,7 +112,7 @@ function renderBreakdown({ metric, rows, test }) {
   const label = `${title} by ${rows[0].segment_name}`;
   return renderCard(
     html.h3(title),
-    renderTest(test),
+    renderTest(test, metric),
     renderTable({ label, kind: "results", columns, rows }),
     caveats.notes,
   );

@@ -10,10 +10,26 @@ import {
 } from "scripts/components.js";
 import { createLookup, groupRows, index, loadDetail } from "scripts/data.js";
 import { html } from "scripts/dom.js";
-import { formatNumber, formatPercent, formatPValue, formatSignificant } from "scripts/format.js";
+import {
+  formatNumber,
+  formatPercent,
+  formatPValue,
+  formatSetting,
+  formatSignificant,
+} from "scripts/format.js";
 import { createPlotColumn } from "scripts/interval-plot.js";
 import { buildUrl } from "scripts/routes.js";
 import { renderTerm } from "scripts/terms.js";
+
+const DESIGN_DESCRIPTIONS = {
+  direct: "Asked directly",
+  warner: "Asked at random as the question or as its opposite",
+  forced: "Some answers were forced to yes or no at random",
+  unrelated: "Some respondents answered a harmless question instead, at random",
+  crosswise: "Respondents said only whether their answer matches that to a harmless question",
+  k_ary: "Some answers were replaced by a random choice",
+  one_bit: "Each respondent's value was reduced to one randomized yes or no",
+};
 
 const formatEpsilon = (epsilon) =>
   epsilon === null ? "unbounded" : formatNumber(epsilon, { decimals: 2 });
@@ -71,7 +87,7 @@ export async function renderSurvey({ id }) {
       "Total ",
       renderTerm("epsilon", "privacy loss ε"),
       `: ${formatEpsilon(survey.survey_epsilon)}. Parentheses and bars show `,
-      renderTerm("confidenceInterval", "confidence intervals"),
+      renderTerm("confidenceInterval", `${formatSetting(1 - survey.alpha)} confidence intervals`),
       ".",
     ),
     groupRows(detail.results, "question_id").map((rows) => {
@@ -82,7 +98,7 @@ export async function renderSurvey({ id }) {
       return html.section(
         html.h2(question.question_id),
         renderHelp(
-          `Design: ${question.design}. ε per answer: ${formatEpsilon(question.epsilon)}. ε for the most frequent respondent: ${formatEpsilon(question.epsilon_total)}.`,
+          `${DESIGN_DESCRIPTIONS[question.design] ?? "Its design is invalid"}. ε per answer: ${formatEpsilon(question.epsilon)}. ε for the most frequent respondent: ${formatEpsilon(question.epsilon_total)}.`,
         ),
         renderEstimates(rows, categoryColumn),
         renderComparisons(findComparisons(question), categoryColumn, getValueRange(rows)),

@@ -9,7 +9,13 @@ import {
 } from "scripts/components.js";
 import { createLookup, groupRows } from "scripts/data.js";
 import { html, setChildren } from "scripts/dom.js";
-import { formatDate, formatMonthDay, formatPercent, parseTime } from "scripts/format.js";
+import {
+  formatDate,
+  formatMonthDay,
+  formatPercent,
+  formatStatus,
+  parseTime,
+} from "scripts/format.js";
 import { renderLabel, VERDICTS } from "scripts/labels.js";
 import {
   createFormatters,
@@ -62,6 +68,8 @@ export function renderTrends({ experiment, detail, parameters }) {
       ". A hollow point has a caveat, and a dashed line is a guardrail's ",
       renderTerm("margin", "margin"),
       ".",
+      experiment.stage === "ended" &&
+        " The band narrows on a planned last day, because most of the allowed chance of error is saved for that day.",
     ),
     phases.length > 1 && renderPhases(phases),
     groupRows(metrics, "variant").map((variantMetrics) => [
@@ -103,6 +111,7 @@ function renderTrend(metric, days, markers, isAbsoluteScale) {
     ? [getEffectInterval, renderEffect]
     : [getLiftInterval, renderLift];
   const measure = isAbsolute ? "Difference" : "Lift";
+  const { scale, unit } = createFormatters(metric);
   const readout = html.p({ class: "readout" });
   const showDay = (day) =>
     setChildren(
@@ -121,7 +130,7 @@ function renderTrend(metric, days, markers, isAbsoluteScale) {
     })),
     markers,
     reference: isAbsolute ? null : getMarginLift(metric),
-    axis: isAbsolute ? { multiplier: createFormatters(metric).scale } : LIFT_AXIS,
+    axis: isAbsolute ? { multiplier: scale, unit: unit ?? describeMeasure(metric) } : LIFT_AXIS,
     tone: VERDICTS[metric.verdict].tone,
     label: `${metric.metric} by day. ${readout.textContent}`,
     onHover: (point) => showDay(point?.day ?? days.at(-1)),
@@ -151,7 +160,7 @@ function renderDailyCaveats(days) {
     return html.li(
       html.span({ class: "caveat-marker" }, [...dates].join(" to ")),
       " ",
-      run.at(-1).status,
+      formatStatus(run.at(-1).status),
     );
   };
   const caveatRuns = runs.filter(([day]) => day.status !== "ok");
