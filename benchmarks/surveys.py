@@ -2,6 +2,7 @@
 
 python -m benchmarks.surveys [speed] [--responses N ...] [--workloads NAME ...]
 python -m benchmarks.surveys coverage [--trials N]
+python -m benchmarks.surveys two-groups [--trials N]
 python -m benchmarks.surveys disclosure [--trials N]
 """
 
@@ -9,6 +10,7 @@ import argparse
 import json
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import duckdb
@@ -18,8 +20,13 @@ from benchmarks.timing import run_in_new_process, time_dbt
 # The tests' helpers import each other from their own root.
 sys.path.insert(0, str(Path(__file__).parents[1] / "python_tests"))
 
-from surveys.disclosure_solver import publish_surveys
-from surveys.simulation import SCENARIOS, simulate_coverage
+from surveys.disclosure_solver import attack_survey
+from surveys.simulation import (
+    SCENARIOS,
+    TWO_GROUP_SCENARIOS,
+    simulate_coverage,
+    simulate_two_group_coverage,
+)
 from surveys.survey_project import TableProject
 
 WORKLOADS = {
@@ -81,27 +88,46 @@ def measure_speed(directory: Path, response_counts: list[int], workloads: list[s
             print(f"| {response_count:,} | {workload} | {figures} |", flush=True)
 
 
-def measure_coverage(trial_count: int) -> None:
-    coverage = {
-        name: simulate_coverage(columns, trial_count) for name, columns in SCENARIOS.items()
-    }
+def print_coverage(coverage: dict[str, dict[str, float]]) -> None:
     print(f"| Interval | {' | '.join(coverage)} |\n|---|{'---|' * len(coverage)}")
-    for interval in coverage["simple"]:
+    for interval in next(iter(coverage.values())):
         shares = " | ".join(f"{shares[interval]:.1%}" for shares in coverage.values())
         print(f"| {interval} | {shares} |")
 
 
-def measure_disclosure(directory: Path, survey_count: int) -> None:
-    print(
-        "| Minimum group | Teams change | Surveys with a disclosure | People |\n|---|---|---|---|"
+def measure_coverage(trial_count: int) -> None:
+    print_coverage(
+        {name: simulate_coverage(columns, trial_count) for name, columns in SCENARIOS.items()}
     )
-    project = TableProject(directory)
-    for min_group_size, has_moves in ((10, False), (10, True), (4, False)):
-        project.reset()
-        surveys = publish_surveys(project, 1, survey_count, 6, min_group_size, has_moves)
-        counts = [len(survey.find_disclosed_people()) for survey in surveys.values()]
-        figures = f"{sum(map(bool, counts))} of {survey_count} | {sum(counts)}"
-        print(f"| {min_group_size} | {'yes' if has_moves else 'no'} | {figures} |", flush=True)
+
+
+def measure_two_group_coverage(trial_count: int) -> None:
+    print_coverage(
+        {
+            name + ", weighted" * is_weighted: simulate_two_group_coverage(
+                name, is_weighted, trial_count
+            )
+            for name in TWO_GROUP_SCENARIOS
+            for is_weighted in (False, True)
+        }
+    )
+
+
+def measure_disclosure(survey_count: int) -> None:
+    print(
+        "| Minimum group | Surveys in which an answer follows | Cells withheld, run 1 | Run 6 "
+        "| Respondents in the total, run 6 |\n|---|---|---|---|---|"
+    )
+    for min_group_size in (10, 4):
+        attacks = [attack_survey(seed, 6, min_group_size) for seed in range(survey_count)]
+        disclosed_count = sum(bool(attack.disclosed) for attack in attacks)
+        first, last = (sum((a.cell_counts[run] for a in attacks), Counter()) for run in (0, -1))
+        print(
+            f"| {min_group_size} | {disclosed_count} of {survey_count:,} "
+            f"| {first['withheld'] / first['cells']:.0%} | {last['withheld'] / last['cells']:.0%} "
+            f"| {last['counted'] / last['respondents']:.0%} |",
+            flush=True,
+        )
 
 
 def main() -> None:
@@ -109,7 +135,10 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument(
-        "measure", nargs="?", choices=["speed", "coverage", "disclosure"], default="speed"
+        "measure",
+        nargs="?",
+        choices=["speed", "coverage", "two-groups", "disclosure"],
+        default="speed",
     )
     parser.add_argument("--responses", type=int, nargs="+", default=[10**6, 10**7])
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS)[:2])
@@ -121,8 +150,10 @@ def main() -> None:
                 measure_speed(Path(directory), arguments.responses, arguments.workloads)
             case "coverage":
                 measure_coverage(arguments.trials or 3000)
+            case "two-groups":
+                measure_two_group_coverage(arguments.trials or 5000)
             case "disclosure":
-                measure_disclosure(Path(directory), arguments.trials or 60)
+                measure_disclosure(arguments.trials or 2000)
 
 
 if __name__ == "__main__":

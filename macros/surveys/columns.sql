@@ -5,7 +5,7 @@
 
 {# The columns of survey_questions that each name one column of the responses. #}
 {% macro get_survey_design_columns() %}
-    {{ return(["weight_column", "stratum_column", "cluster_column", "wave_column"]) }}
+    {{ return(["weight_column", "stratum_column", "cluster_column", "wave_column", "group_column"]) }}
 {% endmacro %}
 
 {# A cell such as `Age band | region`, as an array of column names. #}

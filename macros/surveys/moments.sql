@@ -6,7 +6,8 @@
         {% for name in columns.segment_by %} segment_{{ loop.index }}, {% endfor %}
         coalesce(stratum, 0) as stratum,
         coalesce(cluster, 0) as cluster,
-        row_count,
+        state,
+        coalesce(try_cast(design_group as integer), 0) as design_group,
         coalesce(category, -1) as category,
         is_mixed,
         min(wave_label) as wave_label,
@@ -47,6 +48,7 @@
         {% endfor %}
         stratum,
         cluster,
+        state,
         yes_share,
         mean_baseline,
         mean_slope,

@@ -143,6 +143,12 @@
                 avg(weight) filter (category > 0) as weight,
                 min(stratum) filter (category > 0) as stratum,
                 min(cluster) filter (category > 0) as cluster,
+                case
+                    when
+                        min(design_group) filter (category > 0)
+                        = max(design_group) filter (category > 0)
+                    then min(design_group) filter (category > 0)
+                end as design_group,
                 count(*) as row_count,
                 count(*) filter (category > 0) as answer_count,
                 count(*) filter (category = 1) / nullif(answer_count, 0) as yes_share,
@@ -176,7 +182,7 @@
 {# One row per respondent, wave and reported category. `is_modal` marks one row of each respondent. #}
 {% macro select_survey_reports(scored_responses, repeat_keys, repeating_respondents, repeated_reports, columns) %}
     {% set shared_columns %}
-        question_index, wave, wave_label, category, weight, stratum, cluster
+        question_index, wave, wave_label, category, weight, stratum, cluster, design_group
         {% for name in columns.segment_by %}, segment_{{ loop.index }} {% endfor %}
         {% for name in columns.covariates %}
             , covariate_number_{{ loop.index }}, covariate_text_{{ loop.index }}
@@ -184,9 +190,9 @@
     {% endset %}
     select
         {{ shared_columns }},
+        hash(person_id) as respondent_key,
         true as is_modal,
         false as is_mixed,
-        cast(1 as bigint) as row_count,
         cast(1 as bigint) as report_count,
         cast(category = 1 as double) as yes_share,
         counted_baseline as mean_baseline,
@@ -198,9 +204,9 @@
     union all
     select
         {{ shared_columns }},
+        respondent_key,
         category = coalesce(modal_category, 0),
         coalesce(is_mixed, false),
-        row_count,
         report_count,
         yes_share,
         mean_baseline,

@@ -1,8 +1,10 @@
 {#
     The responses without empty rows, as trimmed text, with the columns that their question names.
+    Of the rows that share a response_id, only the first answer is kept.
     `input` is the result of get_typed_input, and `columns` that of get_survey_response_columns.
 #}
 {% macro select_survey_responses(input, questions, columns) %}
+    {% set has_response_ids = input.columns.response_id.type != "absent" %}
     with
         questions as (
             select
@@ -35,18 +37,21 @@
                 {% endfor %}
                 {% for parameter in unlinked.get_survey_design_columns() %}
                     {% for name in columns[parameter] %}
-                        {{ unlinked.parse_survey_number(input.columns[name]) if parameter == "weight_column"
-                            else unlinked.trim_to_null(input.columns[name]) }}
+                        {{ unlinked.parse_survey_number(input.columns[name])
+                            if parameter in ("weight_column", "group_column") else unlinked.trim_to_null(input.columns[name]) }}
                         as {{ parameter }}_{{ loop.index }},
                     {% endfor %}
                 {% endfor %}
                 {% for name in unlinked.get_survey_override_columns() %}
                     coalesce({{ unlinked.trim_to_null(input.columns[name]) }}, '') as {{ name }},
                 {% endfor %}
-                {% for name in ["survey_id", "question_id", "respondent_id", "answer"] %}
-                    {{ unlinked.trim_to_null(input.columns[name]) }}
-                    as {{ name }}{{ "," if not loop.last }}
+                {% for name in ["survey_id", "question_id", "respondent_id", "response_id", "answer"] %}
+                    {{ unlinked.trim_to_null(input.columns[name]) }} as {{ name }},
                 {% endfor %}
+                -- An unreadable time sorts last. A wrong order only fails the checksums.
+                {{ unlinked.parse_instant([{"offset_micros": 0}], input.columns.responded_at) }}
+                as response_time,
+                row_number() over () as row_index
             from {{ input["from"] }}
         )
 
@@ -54,6 +59,9 @@
         survey_id,
         question_id,
         respondent_id,
+        coalesce(respondent_id, chr(31) || response_id) as person_id,
+        response_time,
+        row_index,
         answer,
         {{ unlinked.get_survey_override_columns() | join(", ") }},
         {% for index in range(1, columns.segment_by | length + 1) %}
@@ -70,10 +78,30 @@
         {{ unlinked.pick_design_value(columns, "weight_column", "cast(1 as double)") }} as weight,
         {{ unlinked.pick_design_value(columns, "stratum_column", "''") }} as stratum,
         {{ unlinked.pick_design_value(columns, "cluster_column", "''") }} as cluster,
-        coalesce({{ unlinked.pick_design_value(columns, "wave_column", "''") }}, '(blank)') as wave
+        {{ unlinked.pick_design_value(columns, "group_column", "1") }} as design_group,
+        coalesce({{ unlinked.pick_design_value(columns, "wave_column", "''") }}, '(blank)') as wave,
+        {% if has_response_ids %}
+            min(hash(respondent_id, lower(answer))) over copies
+            != max(hash(respondent_id, lower(answer))) over copies
+        {% else %} false
+        {% endif %} as has_conflicting_copies
     from responses
     left join questions using (survey_id, question_id)
     where coalesce(survey_id, question_id, answer) is not null
+    {% if has_response_ids %}
+        window
+            copies as (
+                partition by
+                    survey_id,
+                    question_id,
+                    lower(wave),
+                    response_id,
+                    case when response_id is null then row_index end
+                order by answer is null, response_time, row_index
+                rows between unbounded preceding and unbounded following
+            )
+        qualify row_number() over copies = 1
+    {% endif %}
 {% endmacro %}
 
 {# The value in the column that the question's `parameter` names, or `default` if it names none. #}
@@ -110,7 +138,9 @@
                 count(*) as response_count,
                 count(*) filter (weight is null or weight < 0) as invalid_weight_count,
                 count(*) filter (stratum is null) as blank_stratum_count,
-                count(*) filter (cluster is null) as blank_cluster_count
+                count(*) filter (cluster is null) as blank_cluster_count,
+                count(*) filter (coalesce(design_group, 0) not in (1, 2)) as invalid_group_count,
+                bool_or(has_conflicting_copies) as has_conflicting_copies
             from {{ responses }}
             group by all
         ),

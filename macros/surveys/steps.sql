@@ -10,6 +10,12 @@
     {{ return(relation) }}
 {% endmacro %}
 
+{# An empty table, and the view <name>_query from which Python fills it once it has the partitions. #}
+{% macro create_deferred_survey_step(name, query) %}
+    {% set view = unlinked.create_survey_step(name ~ "_query", "view", query) %}
+    {{ return(unlinked.create_survey_step(name, "table", "from " ~ view ~ " limit 0")) }}
+{% endmacro %}
+
 {# Returns the view of the responses, and the columns that the questions name. #}
 {% macro create_survey_responses() %}
     {% if execute %} {% do unlinked.validate_profile() %} {% endif %}
@@ -18,7 +24,7 @@
     {% set input = unlinked.get_typed_input(
         "survey_responses",
         (["survey_id", "question_id", "answer"] + columns.values() | sum(start=[])) | unique | list,
-        ["respondent_id"] + unlinked.get_survey_override_columns(),
+        ["respondent_id", "response_id", "responded_at"] + unlinked.get_survey_override_columns(),
         literal_columns=["answer"],
     ) %}
     {% do unlinked.create_survey_step(
@@ -52,13 +58,15 @@
         unlinked.select_survey_reports(scored, repeat_keys, respondents, repeated_reports, columns),
     ) %}
 
-    {% do create("moments", "table", unlinked.select_survey_moments(reports, columns)) %}
-    {% do create("covariate_groups", "table", unlinked.select_survey_covariate_groups(reports, designs, columns)) %}
+    {% set defer = unlinked.create_deferred_survey_step %}
+    {% set partitions = create("partitions", "table", unlinked.select_no_survey_partitions()) %}
+    {% set arrivals = defer("arrivals", unlinked.select_survey_arrivals(scored, partitions)) %}
+    {% set labelled = create("labelled", "view", unlinked.select_labelled_reports(reports, arrivals)) %}
+    {% do defer("id_sums", unlinked.select_survey_id_sums(arrivals)) %}
+    {% do defer("moments", unlinked.select_survey_moments(labelled, columns)) %}
+    {% do defer("covariate_groups", unlinked.select_survey_covariate_groups(labelled, designs, columns)) %}
     {% do create("wave_pairs", "table", unlinked.select_survey_wave_pairs(respondents, repeated_reports, designs)) %}
     {% do create("repeat_summary", "table", unlinked.select_survey_repeat_summary(respondents)) %}
-    {% for table in [repeat_keys, repeated_reports, respondents] if execute %}
-        {% do run_query("drop table " ~ table) %}
-    {% endfor %}
 
     {# Release 0.1.0 left two views that show counts below unlinked_min_group_size. #}
     {% for name in ["unlinked_survey_moments", "unlinked_survey_counts"] if execute %}

@@ -19,8 +19,8 @@ models:
 
   - name: unlinked_survey_estimates
     description: >
-      The rows of the three survey results, after disclosure control, and the history of what
-      each question has published. Each build reads the previous one, also under `--full-refresh`,
+      The rows of the three survey results, after disclosure control, and the history of the
+      batches that each question has released. Each build reads the previous one, also under `--full-refresh`,
       so don't drop it. Read it through the result views.
     config:
       enabled: *surveys_enabled

@@ -22,7 +22,9 @@ models:
         description: The value in the question's `wave_column`. Null if it has none.
       - name: category
         data_type: varchar
-        description: The true answer whose share is estimated. A yes/no question has only `yes`.
+        description: >
+          The true answer whose share is estimated. A yes/no question has only `yes`, and with two
+          groups also `innocuous_yes`, `cheater` or `liar`.
       - name: segment_name
         data_type: varchar
         description: A column named in `segment_by`, or `all` for the whole question.
@@ -55,7 +57,7 @@ models:
         data_type: double
         description: >
           The nearest possible share to `estimate_raw`: within [0, 1], and summing to 1 over a
-          question's categories. Report this one.
+          question's `categories`. Report this one.
       - name: std_error
         data_type: double
         description: The standard error of `estimate_raw`, with the respondent as the unit.

@@ -3,7 +3,7 @@
 {% set required = ["survey_id", "question_id", "design"] %}
 {% set optional = unlinked.get_survey_override_columns() + unlinked.get_survey_design_columns() + [
     "innocuous_is_secret", "categories", "segment_by", "epsilon", "value_min", "value_max",
-    "population_size", "covariates",
+    "population_size", "covariates", "is_closed",
 ] %}
 
 with

@@ -1,135 +1,116 @@
-"""Draws small surveys over several runs, and solves for answers as a reader of the results could.
+"""Solves for answers as a reader of every run's results could.
 
-The reader knows who was in each run and their segment values. The solver uses only
-`survey_results`, so it also runs against earlier releases of the package.
+The reader knows who was in each run, their segment values, whose answer was edited, and which
+respondents each change in a published row added.
 """
 
-from dataclasses import dataclass, field
+from collections import Counter
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+from scipy import sparse
 from scipy.optimize import LinearConstraint, milp
+from surveys.drawn_surveys import draw_survey
+from surveys.in_process import InProcessSurvey
 
-COLUMNS = ["team", "site", "level"]
-DESIGNS = [
-    ({"design": "direct"}, ["yes", "no"], 0, 1),
-    ({"design": "direct", "categories": "a|b|c"}, ["a", "b", "c"], 0, 1),
-    ({"design": "warner", "p_sensitive": "0.99"}, ["yes", "no"], 0.01, 0.98),
-]
+from unlinked.surveys.disclosure.partitions import State
 
 
-@dataclass
-class Survey:
-    definition: dict
-    categories: list
-    baseline: float
-    slope: float
-    people: pd.DataFrame
-    """Everyone who is ever in the survey, with their current segment values."""
-    is_present: np.ndarray
-    arrived_count: int = 0
-    equations: list = field(default_factory=list)
-    """A mask of people, an answer's index (blank is last), and how many of them gave it."""
-
-    def advance(self, rng, has_moves=False):
-        """Changes the responses or the breakdowns, and returns the next run's inputs.
-
-        With `has_moves`, people who were already counted may change their team.
-        """
-        present = np.flatnonzero(self.is_present)
-        arrival_count = rng.choice([0, 1, 2, 5, 9, 16]) if len(present) else rng.integers(8, 36)
-        self.is_present[self.arrived_count : self.arrived_count + arrival_count] = True
-        self.arrived_count += arrival_count
-        match rng.integers(10) if len(present) else None:
-            case 0:
-                self.is_present[rng.choice(present, rng.choice([1, 4]))] = False
-            case 1 if has_moves:
-                self.people.loc[rng.choice(present), "team"] = "team0"
-            case 2 if has_moves:
-                self.people["team"] = self.people.team.replace("team1", "renamed")
-            case 3 | None:
-                self.definition["segment_by"] = "|".join(
-                    rng.choice(COLUMNS, rng.integers(1, 4), replace=False)
-                )
-        return dict(self.definition), self.people[self.is_present]
-
-    def record(self, rows):
-        """Adds what this run's rows say. A pending row repeats an earlier run's."""
-        for row in rows:
-            if row["respondents"] is None or "pending" in row["status"]:
-                continue
-            mask = self.is_present.copy()
-            if row["segment_name"] != "all":
-                mask &= (self.people[row["segment_name"]] == row["segment_value"]).to_numpy()
-            self.equations.append((mask, len(self.categories), row["blank_answers"]))
-            if row["estimate_raw"] is not None:
-                count = (self.baseline + self.slope * row["estimate_raw"]) * row["respondents"]
-                self.equations.append((mask, self.categories.index(row["category"]), round(count)))
-
-    def find_disclosed_people(self):
-        """The people who have the same answer, or blank, in every solution of the equations."""
-        if not self.equations:
-            return []
-        size, width = self.arrived_count, len(self.categories) + 1
-        truth = np.eye(width)[pd.Categorical(self.people.answer[:size], self.categories).codes]
-        matrix = np.array(
-            [
-                np.outer(mask[:size], np.eye(width)[index]).ravel()
-                for mask, index, _ in self.equations
-            ]
-        )
-        counts = [count for _, _, count in self.equations]
-        assert list(matrix @ truth.ravel()) == counts, "a published count is wrong"
-        constraints = [
-            LinearConstraint(matrix, counts, counts),
-            LinearConstraint(np.kron(np.eye(size), np.ones(width)), 1, 1),
-        ]
-        is_fixed = np.ones(size, dtype=bool)
-        while is_fixed.any():
-            cost = (truth * is_fixed[:, None]).ravel()
-            solution = milp(cost, integrality=1, bounds=(0, 1), constraints=constraints).x
-            is_same = (solution.reshape(size, width) * truth).sum(axis=1) > 0.5
-            if is_same[is_fixed].all():
-                break
-            is_fixed &= is_same
-        return list(np.flatnonzero(is_fixed))
+class Attack(NamedTuple):
+    disclosed: list
+    """The responses that have the same answer, or blank, in every solution."""
+    equation_count: int
+    results: list
+    """Each run's rows."""
+    cell_counts: list
+    """Each run's result of `count_cells`."""
 
 
-def generate_survey(rng, run_count):
-    definition, categories, baseline, slope = DESIGNS[rng.integers(len(DESIGNS))]
-    size = 36 + 16 * run_count
-    team = rng.integers(3, size=size)
-    # Breakdowns that nearly coincide are the ones that isolate people.
-    site, level = (
-        np.where(rng.random(size) < rng.choice([0.1, 1]), rng.integers(3, size=size), team)
-        for _ in range(2)
-    )
-    shares = rng.dirichlet(np.full(len(categories), 2.0), 3)
-    answers = [
-        rng.choice(categories, p=shares[index]) if rng.random() > 0.04 else None for index in team
+def find_disclosed(equations, answers):
+    """An equation is some variables, an answer, and how many of them gave it. `answers` has the
+    true answer of each variable, which is empty text for a blank."""
+    if not equations:
+        return []
+    variables = {name: index for index, name in enumerate(answers)}
+    classes = sorted({"", *answers.values(), *(answer for _, answer, _ in equations)})
+    size, width = len(variables), len(classes)
+    truth = np.eye(width)[[classes.index(answer) for answer in answers.values()]]
+    matrix = np.zeros((len(equations), size, width))
+    for row, (members, answer, _) in enumerate(equations):
+        matrix[row, [variables[name] for name in members], classes.index(answer)] = 1
+    matrix, counts = matrix.reshape(len(equations), -1), [count for _, _, count in equations]
+    assert list(matrix @ truth.ravel()) == counts, "a published count is wrong"
+    constraints = [
+        LinearConstraint(matrix, counts, counts),
+        LinearConstraint(sparse.kron(sparse.eye_array(size), np.ones((1, width))), 1, 1),
     ]
-    people = pd.DataFrame(
-        {
-            "respondent_id": [f"p{index}" for index in range(size)],
-            "answer": answers,
-            **{
-                name: [f"{name}{index}" for index in values]
-                for name, values in zip(COLUMNS, (team, site, level), strict=True)
-            },
-        }
-    )
-    return Survey(dict(definition), categories, baseline, slope, people, np.zeros(size, dtype=bool))
+    is_fixed = np.ones(size, dtype=bool)
+    while is_fixed.any():
+        cost = (truth * is_fixed[:, None]).ravel()
+        solution = milp(cost, integrality=1, bounds=(0, 1), constraints=constraints).x
+        is_same = (solution.reshape(size, width) * truth).sum(axis=1) > 0.5
+        if is_same[is_fixed].all():
+            break
+        is_fixed &= is_same
+    return [name for name, index in variables.items() if is_fixed[index]]
 
 
-def publish_surveys(project, seed, survey_count, run_count, min_group_size, has_moves=False):
-    rng = np.random.default_rng(seed)
-    surveys = {f"q{index}": generate_survey(rng, run_count) for index in range(survey_count)}
-    for _ in range(run_count):
-        project.run_cases(
-            {name: survey.advance(rng, has_moves) for name, survey in surveys.items()},
-            min_group_size=min_group_size,
+def read_counts(definition, rows):
+    """The published people with each answer, by segment name and value."""
+    baseline = 1 - float(definition.get("p_sensitive", 1))
+    cells = {}
+    for row in (row for row in rows if row["respondents"]):
+        counts = cells.setdefault((row["segment_name"], row["segment_value"]), Counter())
+        share = baseline + (1 - 2 * baseline) * row["estimate_raw"]
+        counts[row["category"]], counts[""] = (
+            round(share * row["respondents"]),
+            row["blank_answers"],
         )
-        rows = project.sql("from survey_results")
-        for name, survey in surveys.items():
-            survey.record(row for row in rows if row["question_id"] == name)
-    return surveys
+        if row["category"] == "yes":
+            counts["no"] = row["respondents"] - counts["yes"]
+    return cells
+
+
+def count_cells(definition, responses, published, min_group_size):
+    """The segment values that are large enough to publish, and the respondents in the total."""
+    answered = [response for response in responses if response["answer"]]
+    keys = [
+        (name, value)
+        for name in definition["segment_by"].split("|")
+        for value, count in Counter(response[name] for response in answered).items()
+        if count >= min_group_size
+    ]
+    total = published.get(("all", "all"), Counter())
+    return Counter(
+        cells=len(keys),
+        withheld=sum(key not in published for key in keys),
+        respondents=len(answered),
+        counted=min(total.total() - total[""], len(answered)),
+    )
+
+
+def attack_survey(seed, run_count, min_group_size):
+    survey, product = draw_survey(seed, run_count), InProcessSurvey(min_group_size)
+    equations, answers, latest, results, cell_counts = [], {}, {}, [], []
+    for _ in range(run_count):
+        definition, responses = survey.advance()
+        results.append(product.run(definition, responses))
+        published = read_counts(definition, results[-1])
+        cell_counts.append(count_cells(definition, responses, published, min_group_size))
+        changes = {
+            key: {name: count - latest.get(key, Counter())[name] for name, count in counts.items()}
+            for key, counts in published.items()
+            if counts != latest.get(key)
+        }
+        latest |= published
+        batch = list(compress(responses, product.states == State.NEW))
+        if sum(changes.get(("all", "all"), {}).values()) > len(batch):
+            batch += compress(responses, product.states == State.ANONYMOUS)
+        for (name, value), counts in changes.items():
+            members = {
+                r["variable"]: r["answer"] or "" for r in batch if r.get(name, "all") == value
+            }
+            answers |= members
+            equations += [(list(members), *item) for item in counts.items()]
+    return Attack(find_disclosed(equations, answers), len(equations), results, cell_counts)

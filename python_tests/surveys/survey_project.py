@@ -17,6 +17,19 @@ def make_answers(yes_count, total, **columns):
     return pd.DataFrame({"answer": ["yes"] * yes_count + ["no"] * (total - yes_count), **columns})
 
 
+def make_groups(*groups, columns=("team", "site", "level")):
+    """Each group is its yes count, its size and its segment values."""
+    frames = (
+        make_answers(yes, size, **dict(zip(columns, values, strict=False)))
+        for yes, size, *values in groups
+    )
+    return pd.concat(frames, ignore_index=True)
+
+
+def add_ids(responses, prefix):
+    return responses.assign(respondent_id=[f"{prefix}{index}" for index in range(len(responses))])
+
+
 def stack_cases(cases):
     """The two inputs for `{name: (definition, responses)}`. Each case is a survey of its own."""
     questions = pd.DataFrame([{"question_id": name, **case[0]} for name, case in cases.items()])
@@ -32,6 +45,11 @@ class SurveyProject(Project):
         """A question's rows, by segment value and category."""
         rows = self.get_rows("survey_results", question)
         return {(row["segment_value"], row["category"]): row for row in rows}
+
+    def get_sizes(self, question):
+        """The respondents in each row that has figures."""
+        rows = self.get_rows("survey_results", question)
+        return {row["segment_value"]: row["respondents"] for row in rows if row["respondents"]}
 
     def get_total(self, question="q"):
         return self.get_results(question)["all", "yes"]

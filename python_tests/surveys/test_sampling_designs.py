@@ -107,6 +107,10 @@ CASES = {
         ),
     ),
     "panel": ({**FORCED, "wave_column": "round"}, PANEL),
+    "dates": (
+        {**FORCED, "wave_column": "round"},
+        ATTRITION.replace({"round": {"9": "4 Mar 2026", "10": "2 Nov 2026"}}),
+    ),
     "attrition": ({**FORCED, "wave_column": "round", **SAMPLING["stratified"]}, ATTRITION),
     "cluster_panel": ({**FORCED, "wave_column": "round", **SAMPLING["complex"]}, ATTRITION),
     "one_cluster": ({**FORCED, "cluster_column": "team", "segment_by": "team"}, SAMPLE),
@@ -264,6 +268,13 @@ def test_waves_that_share_some_respondents(project, name, sampling, tolerance):
     assert row["std_error"] == pytest.approx(variance.item() ** 0.5, rel=tolerance)
 
 
+def test_the_earliest_date_is_the_reference(project):
+    [row] = project.get_rows("survey_comparisons", "dates")
+    means = get_scores(ATTRITION).groupby(ATTRITION["round"].to_numpy()).mean()
+    assert row["reference_value"] == "4 Mar 2026"
+    assert row["difference"] == pytest.approx(means["10"] - means["9"])
+
+
 def test_a_segment_that_is_one_cluster_has_no_interval(project):
     row = project.get_results("one_cluster")["red", "yes"]
     assert (row["ci_lower"], row["status"]) == (None, "no interval: one cluster")
@@ -384,6 +395,11 @@ def test_the_report_prints_all_three_relations(project):
             "15 answer(s) to question 'q' of survey 'q' have a blank or invalid sample_weight",
         ),
         (SAMPLING["clustered"], {"village": ["a", None] * 10}, "village, its cluster_column"),
+        (
+            {"wave_column": "day"},
+            {"day": ["04/03/2026", "02/11/2026"] * 10},
+            "wave_column day, but its dates are ambiguous",
+        ),
         ({"population_size": "19"}, {}, "more respondents than its population_size"),
         ({"population_size": "10.777"}, {}, "population_size must be a whole number"),
         (
@@ -392,7 +408,7 @@ def test_the_report_prints_all_three_relations(project):
             "needs a yes/no question",
         ),
     ],
-    ids=["weight", "cluster", "population", "decimal_point", "categories"],
+    ids=["weight", "cluster", "dates", "population", "decimal_point", "categories"],
 )
 def test_an_invalid_design_is_refused(scratch_project, definition, responses, cause):
     cases = {"q": ({**FORCED, **definition}, make_answers(8, 20, **responses))}

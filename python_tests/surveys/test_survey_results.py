@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest
-from surveys.survey_project import FORCED, SeedProject, make_answers, stack_cases
+from surveys.survey_project import FORCED, SeedProject, add_ids, make_answers, stack_cases
 
 MARKUP = "<b>\"x'</b>"
 
@@ -37,6 +37,7 @@ def generate_panel(seed, answers):
     )
 
 
+SENT = add_ids(make_answers(30, 100, response_id=[f"0{n}" for n in range(100)]), "r")
 PANEL = {"segment_by": " age band "}
 CASES = {
     **{
@@ -101,6 +102,9 @@ CASES = {
     ),
     "balls": (FORCED, make_answers(30, 100)),
     "repeated": (FORCED, make_answers(40, 140, respondent_id=[f"r{n % 20}" for n in range(140)])),
+    "resent": (FORCED, pd.concat([SENT, SENT[:40], SENT[:5]])),
+    "resent_without_respondents": (FORCED, pd.concat([SENT, SENT]).assign(respondent_id=None)),
+    "resent_with_changes": (FORCED, pd.concat([SENT, SENT[:5].assign(answer="no")])),
     "collapsed": (FORCED, make_answers(0, 200)),
     "few": (FORCED, make_answers(4, 9)),
     "unasked": (FORCED, make_answers(0, 0)),
@@ -251,6 +255,16 @@ def test_what_cannot_be_had_is_null_with_a_reason(project, question, null, reaso
     row = project.get_total(question)
     assert [row[column] for column in null] == [None] * len(null)
     assert reason in row["status"]
+
+
+@pytest.mark.parametrize(
+    "question", ["resent", "resent_without_respondents", "resent_with_changes"]
+)
+def test_a_response_id_counts_once(project, question):
+    row, expected = project.get_total(question), project.get_total("balls")
+    for column in ("respondents", "answers", "estimate", "ci_lower", "epsilon_total"):
+        assert row[column] == pytest.approx(expected[column])
+    assert ("share a response_id" in row["status"]) == (question == "resent_with_changes")
 
 
 def test_answers_without_information_are_left_out(project):

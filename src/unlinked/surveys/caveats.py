@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from unlinked.surveys.disclosure.history import TOTAL
-from unlinked.surveys.disclosure.tally import is_mixed_class
+from unlinked.surveys.figures import TOTAL
 from unlinked.surveys.questions import Question
 from unlinked.surveys.waves import Wave
 
@@ -21,22 +20,20 @@ def describe_design_caveats(question: Question, waves: Sequence[Wave]) -> Iterat
             "some respondents gave several different answers, which are averaged: for a "
             "multi-select question, define a yes/no question per option"
         )
+    if question.has_conflicting_copies:
+        yield "some rows share a response_id but differ, and only the first of them counts"
     if design.unbounded_reason:
         yield f"epsilon is unbounded: {design.unbounded_reason}"
 
 
 def _is_multi_select(wave: Wave) -> bool:
     """Randomized repeats also differ, but then some people repeat a category."""
-    # The published tally if there is one, so that the note doesn't follow pending responses.
-    published = wave.release.history.get_last_tally(TOTAL)
-    has_mixed = (
-        any(map(is_mixed_class, +published.classes))
-        if published.size
-        else wave.moments.is_mixed.any()
-    )
+    # The published figures if there are any, so that the note doesn't follow pending responses.
+    total, moments = wave.history.cells.get(TOTAL), wave.responses.moments
+    has_mixed = total.has_mixed_answers if total else moments.is_mixed.any()
     return bool(has_mixed) and (
         wave.question.least_private_design.name == "direct"
-        or wave.moments.max_report_count[wave.moments.category > 0].max(initial=0) == 1
+        or moments.max_report_count[moments.category > 0].max(initial=0) == 1
     )
 
 

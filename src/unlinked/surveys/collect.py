@@ -16,6 +16,11 @@ def randomize(design: Design, truth: bool | str, *, source: Random = _SYSTEM_RAN
     The operating system's cryptographic generator is the default `source`. Pass another only to
     simulate: whoever knows its seed can undo the randomization.
     """
+    if design.groups:
+        raise ValueError(
+            f"unlinked: {design.name} has two groups. Pass design.groups[0] for a respondent in "
+            "group 1, and design.groups[1] for one in group 2."
+        )
     if truth in (True, False):
         truth = YES_NO[0] if truth else YES_NO[1]
     category_names = [category.lower() for category in design.categories]

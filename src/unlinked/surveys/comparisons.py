@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unlinked.surveys.figures import WHOLE
 from unlinked.surveys.intervals import Floats, compute_wald_test
 from unlinked.surveys.moments import BLANK, MIXED
-from unlinked.surveys.previous import fold_key
+from unlinked.surveys.parsing import fold_text
 from unlinked.surveys.rows import SMALL_CELLS, ComparisonRow, ResultRow
 from unlinked.surveys.sampling import sum_by
-from unlinked.surveys.waves import WHOLE, Wave
+from unlinked.surveys.waves import Wave
 
 _MIN_REPORTS = 5
 """Of a category and of its complement, for the normal approximation."""
@@ -34,20 +35,22 @@ def compare_segments(wave: Wave, results: Sequence[ResultRow]) -> Iterator[Compa
                 by_value[value][0].respondents or 0,
             ),
         )
-        breakdown = wave.breakdowns[name]
-        indexes = {fold_key(name, label): i for i, label in enumerate(breakdown.factor.labels)}
-        correlations = breakdown.compute_correlations(indexes[fold_key(name, reference)])
-        if wave.get_exposed_design_columns():
-            correlations = _round_down(correlations, 0.25)
+        correlations = {}
+        if wave.is_complete:
+            breakdown = wave.current.breakdowns[name]
+            labels = [fold_text(label) for label in breakdown.factor.labels]
+            matrix = breakdown.compute_correlations(labels.index(fold_text(reference)))
+            correlations = dict(zip(labels, matrix, strict=True))
         for value, rows in by_value.items():
             if value != reference:
-                labels = name, value, reference
+                # Batches keep no sums by cluster or stratum, so pooled cells count as independent.
+                current = (
+                    correlations.get(fold_text(value), np.zeros(len(rows)))
+                    if wave.has_changed
+                    else None
+                )
                 yield from _compare(
-                    wave,
-                    labels,
-                    rows,
-                    by_value[reference],
-                    correlations[indexes[fold_key(name, value)]],
+                    wave, (name, value, reference), rows, by_value[reference], current
                 )
 
 
@@ -62,16 +65,21 @@ def compare_waves(
     rows, first_rows = (
         [row for row in rs if row.segment_name == WHOLE] for rs in (results, first_results)
     )
-    total, first_total = wave.breakdowns[WHOLE], first_wave.breakdowns[WHOLE]
-    correlations = np.zeros(len(rows))
-    if rows[0].respondents and first_rows[0].respondents:
+    correlations = None
+    sizes = [rows[0].respondents or 0, first_rows[0].respondents or 0]
+    if all(sizes) and (wave.has_changed or first_wave.has_changed):
+        total, first_total = (each.current.breakdowns[WHOLE] for each in (wave, first_wave))
         correlations = total.compute_wave_correlations(first_total, pairs)
-        if wave.has_high_answer_epsilon and not _is_safe_panel(wave, first_wave, pairs):
+        is_exact = (wave.is_complete and first_wave.is_complete) and (
+            not wave.question.has_high_answer_epsilon or _is_safe_panel(wave, first_wave, pairs)
+        )
+        if not is_exact:
+            # Figures that cover fewer respondents share fewer of them.
+            current_sizes = [total.respondent_count[0], first_total.respondent_count[0]]
+            correlations *= np.sqrt(np.divide(sizes, current_sizes).clip(max=1).prod())
             # A step is about the effect of a minimum group, so one person doesn't show.
-            size = min(rows[0].respondents, first_rows[0].respondents)
-            correlations = _round_down(
-                correlations, min(2 * wave.question.min_group_size / size, 1)
-            )
+            step = min(2 * wave.question.min_group_size / min(sizes), 1)
+            correlations = _round_down(correlations, step)
     labels = "wave", wave.label or BLANK, first_wave.label or BLANK
     yield from _compare(wave, labels, rows, first_rows, correlations)
 
@@ -83,14 +91,14 @@ def _round_down(correlations: Floats, step: float) -> Floats:
 
 def _is_safe_panel(wave: Wave, first_wave: Wave, pairs: Mapping[str, NDArray[Any]]) -> bool:
     """Whether both waves have the same people, and every transition has a minimum group."""
-    category_count = len(wave.question.estimated_categories)
+    category_count = wave.current.breakdowns[WHOLE].category_count
     paired, first, later, both = (
         sum_by(pairs["category"].astype(np.int64) - 1, pairs[name], category_count)
         for name in ("pair_count", "first_report_count", "later_report_count", "joint_report_count")
     )
     transitions = np.array([both, first - both, later - both, paired - first - later + both])
     return bool(transitions.min() >= wave.question.min_group_size) and all(
-        each.breakdowns[WHOLE].respondent_count[0] == paired[0] and each.is_released()
+        each.current.breakdowns[WHOLE].respondent_count[0] == paired[0]
         for each in (wave, first_wave)
     )
 
@@ -100,12 +108,11 @@ def _compare(
     labels: tuple[str, str, str],
     rows: Sequence[ResultRow],
     reference_rows: Sequence[ResultRow],
-    correlations: Floats,
+    correlations: Floats | None,
 ) -> Iterator[ComparisonRow]:
+    """Without `correlations`, the previous run's are used."""
     name, value, reference_value = labels
-    for row, reference, correlation in zip(
-        rows, reference_rows, correlations.tolist(), strict=True
-    ):
+    for index, (row, reference) in enumerate(zip(rows, reference_rows, strict=True)):
         comparison = ComparisonRow(
             wave=wave.label,
             category=row.category,
@@ -113,21 +120,21 @@ def _compare(
             segment_value=value,
             reference_value=reference_value,
             notes=tuple(dict.fromkeys((*row.notes, *reference.notes))),
-            is_pending=row.is_pending or reference.is_pending,
         )
         if row.estimate_raw is None or reference.estimate_raw is None:
-            comparison.is_pending = False
             yield comparison
             continue
         comparison.difference = row.estimate_raw - reference.estimate_raw
-        if comparison.is_pending:
-            # The current correlation includes the responses that are held back.
-            coarse = float(_round_down(np.array(correlation), 0.25))
-            correlation = wave.previous.correlations.get(fold_key(*labels, row.category), coarse)
         if row.std_error is None or reference.std_error is None:
             yield comparison
             continue
-        comparison.correlation = correlation
+        key = "\n".join((*labels, row.category))
+        correlation = (
+            wave.previous_correlations.get(key, 0.0)
+            if correlations is None
+            else correlations[index]
+        )
+        wave.history.correlations[key] = correlation
         variance = (
             row.std_error**2
             + reference.std_error**2
@@ -145,7 +152,7 @@ def _compare(
                     wave.question.alpha,
                 )
             )
-            if (
+            if not wave.question.has_two_groups and (
                 min(_count_rarer_reports(wave, row), _count_rarer_reports(wave, reference))
                 < _MIN_REPORTS
             ):
@@ -156,6 +163,6 @@ def _compare(
 
 
 def _count_rarer_reports(wave: Wave, row: ResultRow) -> float:
-    design = wave.question.informative_designs[0]
+    design = (wave.question.informative_designs or [wave.question.least_private_design])[0]
     share = design.yes_if_false + design.slope * (row.estimate or 0)
     return round(min(share, 1 - share) * (row.answers or 0), 6)

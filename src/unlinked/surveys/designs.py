@@ -11,6 +11,12 @@ from unlinked.surveys import parsing
 from unlinked.surveys.parsing import Row
 
 DESIGNS = ("direct", "warner", "forced", "unrelated", "crosswise", "k_ary", "one_bit")
+TWO_GROUP_DESIGNS = {
+    "unrelated_two_group": "innocuous_yes",
+    "cheating_detection": "cheater",
+    "stochastic_lie_detector": "liar",
+}
+"""Each with the share that it estimates beside `yes`."""
 YES_NO = ("yes", "no")
 MAX_CATEGORIES = 1000
 
@@ -32,6 +38,27 @@ class Design:
     """Whether somebody else could learn the answer to the innocuous question."""
     value_range: tuple[float, float] | None = None
     """The bounds of the values behind a `one_bit` report."""
+    groups: tuple[Design, ...] = ()
+    """What each of two groups is told to do. The probabilities above are then 1 and 0."""
+
+    @property
+    def estimated_categories(self) -> tuple[str, ...]:
+        if self.groups:
+            return YES_NO[0], TWO_GROUP_DESIGNS[self.name]
+        return self.categories[:1] if self.is_binary else self.categories
+
+    @property
+    def group_equations(self) -> NDArray[np.float64]:
+        """How each group's share of yes (a row) rises with each estimated category's share."""
+        return np.array(
+            [(group.slope, _get_second_slope(self.name, group)) for group in self.groups]
+        )
+
+    @property
+    def group_baselines(self) -> list[float]:
+        """Each group's share of yes if both estimated shares are 0."""
+        is_unrelated = self.name == "unrelated_two_group"
+        return [0.0 if is_unrelated else group.yes_if_false for group in self.groups]
 
     @property
     def is_binary(self) -> bool:
@@ -55,6 +82,8 @@ class Design:
     @property
     def epsilon(self) -> float:
         """The privacy loss of one answer: `math.inf` if it is unbounded."""
+        if self.groups:
+            return max(group.epsilon for group in self.groups)
         if self.innocuous_is_known:
             return math.inf
         # With more than two categories, every row of the matrix holds the same two values.
@@ -71,6 +100,8 @@ class Design:
     def unbounded_reason(self) -> str | None:
         if math.isfinite(self.epsilon):
             return None
+        if self.groups:
+            return max(self.groups, key=lambda group: group.epsilon).unbounded_reason
         if self.innocuous_is_known:
             return "whoever knows the innocuous answer can learn the sensitive one"
         if self.name == "direct":
@@ -134,7 +165,51 @@ def _parse_design(row: Row) -> Design:
             if low >= high:
                 raise ValueError("value_min must be below value_max")
             return Design(name, YES_NO, p, 1 - p, value_range=(low, high))
-    raise ValueError(f"design must be one of {', '.join(DESIGNS)}")
+        case _ if name in TWO_GROUP_DESIGNS:
+            design = Design(name, YES_NO, 1.0, 0.0, groups=_parse_groups(name, row))
+            if abs(np.linalg.det(design.group_equations)) < 1e-9:
+                raise ValueError(
+                    "the two groups' probabilities can't tell the two unknown shares apart. "
+                    "Make them differ, and not in proportion"
+                )
+            return design
+    raise ValueError(f"design must be one of {', '.join([*DESIGNS, *TWO_GROUP_DESIGNS])}")
+
+
+def _parse_groups(name: str, row: Row) -> tuple[Design, ...]:
+    """Each group follows a one-group design."""
+    if name == "stochastic_lie_detector":
+        return tuple(Design(name, YES_NO, 1.0, 1 - p) for p in _parse_pair(row, "p_sensitive"))
+    if name == "unrelated_two_group":
+        # The innocuous rate is unknown. A declared lower bound on it only limits epsilon.
+        bound = parsing.get_text(row, "p_innocuous") or 0
+        shared = {**row, "design": "unrelated", "p_innocuous": bound}
+        rows = [{**shared, "p_sensitive": p} for p in _parse_pair(row, "p_sensitive")]
+    else:
+        forced = _parse_pair(row, "p_forced_yes")
+        is_symmetric = parsing.get_text(row, "p_sensitive")
+        truthful = _parse_pair(row, "p_sensitive") if is_symmetric else [1 - p for p in forced]
+        rows = [
+            {"design": "forced", "p_sensitive": p, "p_forced_yes": yes}
+            for p, yes in zip(truthful, forced, strict=True)
+        ]
+    return tuple(map(_parse_design, rows))
+
+
+def _parse_pair(row: Row, column: str) -> list[float]:
+    cells = parsing.get_text(row, column).split("|")
+    if len(cells) != 2:
+        raise ValueError(f"{column} needs a probability for each of two groups, such as 0.8|0.2")
+    return [parsing.parse_probability({column: cell}, column) for cell in cells]
+
+
+def _get_second_slope(name: str, group: Design) -> float:
+    """A cheater says no even when told to say yes, and a liar is a true yes who says no."""
+    return {
+        "unrelated_two_group": 1 - group.slope,
+        "cheating_detection": -group.yes_if_false,
+        "stochastic_lie_detector": -1.0,
+    }[name]
 
 
 def _parse_categories(row: Row) -> tuple[str, ...]:

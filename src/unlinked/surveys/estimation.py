@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from unlinked.surveys import intervals, limits
-from unlinked.surveys.intervals import Estimates, Floats, Integers
+from unlinked.surveys import limits
+from unlinked.surveys.figures import WHOLE, Figures
+from unlinked.surveys.intervals import Floats, Integers
 from unlinked.surveys.moments import Factor, Moments
 from unlinked.surveys.questions import Question
 from unlinked.surveys.sampling import SamplingDesign, sum_by
@@ -42,21 +43,15 @@ class Sample:
         self.question = question
         self.moments = moments
         self.is_answer = moments.category > 0
-        respondent_count = moments.respondent_count[self.is_answer]
-        if respondent_count.sum() > question.population_size:
-            raise ValueError(
-                f"unlinked: {question.label} has more respondents than its population_size of "
-                f"{question.population_size:,.0f}. Correct it, or remove duplicate responses."
-            )
-        # A one-bit report also draws the bit at random, and that noise can't be told apart from
-        # the differences between people. So none of its variance may be corrected.
+        # A one-bit report also draws the bit at random, and two groups have unknown noise. Neither
+        # can be told apart from the differences between people, so no variance may be corrected.
         is_one_bit = question.least_private_design.value_range is not None
         self.design = SamplingDesign.from_groups(
             moments.stratum[self.is_answer],
             moments.cluster[self.is_answer] if question.is_clustered else None,
-            respondent_count,
+            moments.respondent_count[self.is_answer],
             moments.weight[self.is_answer],
-            np.inf if is_one_bit else question.population_size,
+            np.inf if is_one_bit or question.has_two_groups else question.population_size,
         )
 
 
@@ -66,9 +61,10 @@ class Breakdown:
     def __init__(self, sample: Sample, factor: Factor | None = None) -> None:
         self.sample = sample
         self.question, self.moments, self.design = sample.question, sample.moments, sample.design
-        self.factor = factor or Factor(np.zeros(len(sample.is_answer), dtype=np.int64), ["all"])
+        self.factor = factor or Factor(np.zeros(len(sample.is_answer), dtype=np.int64), [WHOLE])
         self.domain_count = len(self.factor.labels)
-        self.category_count = len(self.question.estimated_categories)
+        design = self.question.least_private_design
+        self.category_count = 1 if design.is_binary else len(design.categories)
         limits.validate_cell_count(self.domain_count * self.category_count)
         self._domain = self.factor.codes[sample.is_answer]
         self._category = self.moments.category[sample.is_answer] - 1
@@ -184,28 +180,47 @@ class Breakdown:
         return np.where(self.variance < 1e-15, sizes, sizes * unclustered / self.variance)
 
     @cached_property
-    def is_binomial(self) -> NDArray[np.bool_]:
-        """Whether a domain has one answer per respondent, all under one design."""
-        has_one_design = len(self.question.informative_designs) == 1
-        return np.asarray((self.answer_count == self.respondent_count) & has_one_design)
-
-    @cached_property
-    def estimates(self) -> Estimates:
-        alpha, design = self.question.alpha, self.question.informative_designs[0]
-        # The size of a sample from an infinite population that is as precise.
+    def _interval_size(self) -> Floats:
         fraction = self.design.sampling_fraction[self.design.stratum_index]
         unsampled = 1 - self._sum(self.moments.weight, fraction) / self._weight
-        size = self.effective_sample_size / np.maximum(unsampled, 1e-6)[:, None]
-        arguments = (self.raw, self.variance, size, self.degrees_of_freedom[:, None], alpha)
-        if self.question.has_sampling_design:
-            binomial = intervals.estimate_korn_graubard(design, *arguments)
-        else:
-            reports = self._sum_by_category(self.moments.report_count)
-            binomial = intervals.estimate_from_counts(
-                design, reports, self.answer_count[:, None], alpha
-            )
-        general = intervals.estimate_from_scores(*arguments)
-        return Estimates(*np.where(self.is_binomial[:, None], binomial, general))
+        return self.effective_sample_size / np.maximum(unsampled, 1e-6)[:, None]
+
+    @cached_property
+    def _answer_counts(self) -> Floats:
+        """People by domain and modal category, with non-response first."""
+        width = len(self.question.least_private_design.categories) + 1
+        cells = self.factor.codes * width + self.moments.category
+        counts = sum_by(cells, self.moments.person_count, self.domain_count * width)
+        return counts.reshape(-1, width)
+
+    @cached_property
+    def _mixed_count(self) -> Floats:
+        return self._sum(self.moments.is_mixed * 1)
+
+    def get_figures(self, domain: int) -> Figures:
+        design = self.question.least_private_design
+        names = ["", *(category.lower() for category in design.categories)]
+        counts = zip(names, self._answer_counts[domain].tolist(), strict=True)
+        is_binomial = self.answer_count[domain] == self.respondent_count[domain]
+        is_informative = bool(self.question.informative_designs)
+        return Figures(
+            label=self.factor.labels[domain],
+            answer_counts={name: int(count) for name, count in counts if count},
+            has_mixed_answers=bool(self._mixed_count[domain]),
+            respondents=int(self.respondent_count[domain]),
+            answers=int(self.answer_count[domain]),
+            blank_answers=int(self.blank_count[domain]),
+            weight=self._weight[domain],
+            categories=list(design.estimated_categories),
+            raw=np.where(is_informative, self.raw[domain], np.nan).tolist(),
+            variance=self.variance[domain].tolist(),
+            effective_size=self.effective_sample_size[domain].tolist(),
+            interval_size=self._interval_size[domain].tolist(),
+            degrees_of_freedom=self.degrees_of_freedom[domain],
+            report_rates=self.question.report_rates if is_binomial else None,
+            notes=[],
+            settings=self.question.estimation_settings,
+        )
 
     def compute_correlations(self, reference: int) -> Floats:
         """Between each domain's estimate and `reference`'s, from shared clusters and strata."""

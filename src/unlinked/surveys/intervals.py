@@ -104,6 +104,14 @@ def estimate_from_scores(
     )
 
 
+def estimate_with_t(
+    raw: Floats, variance: Floats, degrees_of_freedom: Floats, alpha: float
+) -> Estimates:
+    std_error = np.sqrt(variance)
+    margin = stdtrit(degrees_of_freedom, 1 - alpha / 2) * std_error
+    return Estimates(raw, std_error, (raw - margin).clip(0, 1), (raw + margin).clip(0, 1))
+
+
 def compute_wald_test(
     estimate: float, std_error: float, degrees_of_freedom: float, alpha: float
 ) -> dict[str, float]:

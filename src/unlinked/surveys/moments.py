@@ -1,15 +1,16 @@
 """Reads the temporary tables of sums that the pre-hook of `unlinked_survey_estimates` builds."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
 from unlinked.surveys import limits
+from unlinked.surveys.disclosure.partitions import IdSum
 from unlinked.surveys.intervals import Floats, Integers
 from unlinked.surveys.parsing import fold_text
 
@@ -32,8 +33,10 @@ class Moments:
     segments: Mapping[str, Factor]
     stratum: NDArray[np.uint64]
     cluster: NDArray[np.uint64]
-    row_count: Integers
-    """The rows of responses that each of these people has."""
+    state: Integers
+    """A `State`. It means nothing unless the question is protected."""
+    design_group: Integers
+    """1 or 2. It is 0 for people with answers in both."""
     category: Integers
     """From 1. Non-response is 0."""
     is_mixed: NDArray[np.bool_]
@@ -55,6 +58,15 @@ class Moments:
     @property
     def respondent_count(self) -> Integers:
         return self.person_count * (self.category > 0)
+
+    def select(self, is_selected: NDArray[np.bool_]) -> Self:
+        """Some of the rows, with the same labels."""
+        if is_selected.all():
+            return self
+        return type(self)(
+            {name: Factor(f.codes[is_selected], f.labels) for name, f in self.segments.items()},
+            **{name: getattr(self, name)[is_selected] for name in _get_array_fields(Moments)},
+        )
 
 
 @dataclass(frozen=True)
@@ -91,8 +103,9 @@ class _Table:
         columns: Sequence[str],
         text_columns: Sequence[str],
         count_column: str,
+        condition: str = "true",
     ) -> tuple[dict[str, NDArray[Any]], list[Factor]]:
-        source = f"from {self.name} where question_index = ? and wave = ?"
+        source = f"from {self.name} where question_index = ? and wave = ? and {condition}"
         parameters = [question_index, wave]
         # Text is fetched as hashes, which spares a Python object for each row.
         selects = [*columns, *(f"hash({name}) as {name}" for name in text_columns)]
@@ -150,7 +163,7 @@ class MomentReader:
         return Moments(dict(zip(names, factors, strict=True)), **arrays)
 
     def read_covariate_groups(
-        self, question_index: int, wave: str, names: Sequence[str]
+        self, question_index: int, wave: str, names: Sequence[str], states: Collection[int]
     ) -> CovariateGroups:
         indexes = [self.covariate_names.index(name) + 1 for name in names]
         numbers = [f"coalesce(covariate_number_{i}, 'nan'::double) as number_{i}" for i in indexes]
@@ -160,12 +173,21 @@ class MomentReader:
             [*_get_array_fields(CovariateGroups), *numbers],
             [f"covariate_text_{index}" for index in indexes],
             "respondent_count",
+            f"state in ({', '.join(str(int(state)) for state in states)})",
         )
         return CovariateGroups(
             {name: arrays.pop(f"number_{i}") for name, i in zip(names, indexes, strict=True)},
             dict(zip(names, factors, strict=True)),
             **arrays,
         )
+
+    def read_id_sums(self, question_index: int, wave: str) -> list[IdSum]:
+        rows = self.session.execute(
+            f"select {', '.join(IdSum._fields)} from unlinked__survey_id_sums "
+            "where question_index = ? and wave = ?",
+            [question_index, wave],
+        ).fetchall()
+        return [IdSum(*row) for row in rows]
 
     def read_wave_pairs(self, question_index: int, wave: str) -> dict[str, NDArray[Any]]:
         """The columns of `select_survey_wave_pairs`, with an entry per category and stratum."""

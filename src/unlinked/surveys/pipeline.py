@@ -1,5 +1,6 @@
 """Builds `unlinked_survey_estimates` from the sums in its pre-hook and its own previous build."""
 
+import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,24 +8,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from duckdb import CatalogException, DuckDBPyConnection, DuckDBPyRelation
 
 from unlinked.relations import from_rows, read_rows
 from unlinked.surveys import caveats, limits
 from unlinked.surveys.coefficients import build_coefficients, build_empty_coefficients
 from unlinked.surveys.comparisons import compare_segments, compare_waves
+from unlinked.surveys.disclosure import MAX_UNPROTECTED_EPSILON
+from unlinked.surveys.disclosure.history import Histories, History, serialize_histories
+from unlinked.surveys.disclosure.migration import migrate_history
 from unlinked.surveys.moments import MomentReader
-from unlinked.surveys.previous import States, read_states, serialize_histories
-from unlinked.surveys.questions import (
-    Question,
-    QuestionKey,
-    get_question_key,
-    get_wave_sort_key,
-    read_questions,
-)
+from unlinked.surveys.questions import Question, QuestionKey, get_question_key, read_questions
 from unlinked.surveys.results import build_empty_rows, build_results
-from unlinked.surveys.rows import PENDING, SCHEMA, Row
-from unlinked.surveys.waves import Wave
+from unlinked.surveys.rows import SCHEMA, Row
+from unlinked.surveys.waves import Responses, Wave
 
 type Record = Mapping[str, Any]
 
@@ -38,6 +35,16 @@ _WAVES_QUERY = """
     from unlinked__survey_moments
     group by all
 """
+_PARTITION_SCHEMA = {
+    "question_index": "integer",
+    "wave": "varchar",
+    **dict.fromkeys(("first_slot", "end_slot", "size"), "bigint"),
+    "checksum": "varchar",
+}
+_STALE_DESIGNS = (
+    "unlinked: the survey inputs changed after unlinked_survey_designs was built. "
+    "Run `dbt run --select +survey_results`."
+)
 
 
 # Empty and single-respondent cells divide by zero. Their NaNs become nulls, with a status.
@@ -49,15 +56,28 @@ def build_estimates(
     table_name: str,
 ) -> DuckDBPyRelation:
     questions = read_questions(definitions)
-    wave_records = read_rows(session.sql(_WAVES_QUERY))
-    indexes = _register_designs(questions, read_rows(designs), wave_records)
-    waves_by_index: dict[int, list[Record]] = defaultdict(list)
-    for record in sorted(wave_records, key=lambda record: get_wave_sort_key(record["wave"])):
-        waves_by_index[record["question_index"]].append(record)
+    indexes = _register_designs(questions, read_rows(designs))
     repeats = {
         row["question_index"]: row
         for row in read_rows(session.sql("from unlinked__survey_repeat_summary"))
     }
+    histories = _read_histories(session, table_name, questions)
+    # Protection outlasts the answers that caused it, or their removal would reveal them.
+    protected_designs = {(key, each.protected_design) for (key, _), each in histories.items()}
+    for key, question in questions.items():
+        question.is_protected = (
+            question.has_high_answer_epsilon
+            or repeats.get(indexes[key], {}).get("max_epsilon", 0) > MAX_UNPROTECTED_EPSILON
+            or (key, question.declared_design) in protected_designs
+        )
+    _create_sums(
+        session, {k: i for k, i in indexes.items() if questions[k].is_protected}, histories
+    )
+    waves_by_index: dict[int, list[Record]] = defaultdict(list)
+    for record in read_rows(session.sql(_WAVES_QUERY)):
+        if record["is_unscored"]:
+            raise ValueError(_STALE_DESIGNS)
+        waves_by_index[record["question_index"]].append(record)
     [(has_id_column,)] = session.sql("select has_id_column from unlinked__survey_input").fetchall()
 
     epsilons = {
@@ -73,11 +93,10 @@ def build_estimates(
         sorted({name for question in questions.values() for name in question.segment_names}),
         sorted({name for question in questions.values() for name in question.covariate_names}),
     )
-    states = read_states(session, table_name)
     output: list[dict[str, object]] = []
     for key, question in questions.items():
         index = indexes[key]
-        waves = _read_waves(question, index, waves_by_index[index], reader, states, epsilons[key])
+        waves = _read_waves(question, index, waves_by_index[index], reader, histories)
         notes = [
             *caveats.describe_id_caveats(repeats.get(index), has_id_column=has_id_column),
             *caveats.describe_design_caveats(question, list(waves.values())),
@@ -92,37 +111,66 @@ def build_estimates(
             "survey_epsilon": survey_epsilons[key[0]],
         }
         for row in _build_rows(question, index, waves, reader):
-            status = "; ".join([*[PENDING] * row.is_pending, *row.notes, *notes]) or "ok"
-            output.append(
-                {
-                    **vars(row),
-                    **shared,
-                    "kind": row.kind,
-                    "notes": "\n".join(row.notes),
-                    "status": status,
-                }
-            )
+            status = "; ".join([*row.notes, *notes]) or "ok"
+            output.append({**vars(row), **shared, "kind": row.kind, "status": status})
         limits.validate_cell_count(len(output) // 2)
         for name, wave in waves.items():
-            states[key, name].history = wave.release.history
-    return from_rows(
-        session, "unlinked_survey_estimate_rows", SCHEMA, [*output, *serialize_histories(states)]
-    )
+            histories[key, name] = wave.history
+    output += serialize_histories(histories)
+    return from_rows(session, "unlinked_survey_estimate_rows", SCHEMA, output)
 
 
 def _register_designs(
-    questions: Mapping[QuestionKey, Question], designs: Sequence[Record], waves: Sequence[Record]
+    questions: Mapping[QuestionKey, Question], designs: Sequence[Record]
 ) -> dict[QuestionKey, int]:
     """Returns each question's index."""
     indexes = {get_question_key(row): row["question_index"] for row in designs}
-    if set(indexes) != set(questions) or any(wave["is_unscored"] for wave in waves):
-        raise ValueError(
-            "unlinked: the survey inputs changed after unlinked_survey_designs was built. "
-            "Run `dbt run --select +survey_results`."
-        )
+    if set(indexes) != set(questions):
+        raise ValueError(_STALE_DESIGNS)
     for row in designs:
-        questions[get_question_key(row)].register_design(row)
+        question = questions[get_question_key(row)]
+        question.register_design(row)
+        question.has_conflicting_copies = row["has_conflicting_copies"]
     return indexes
+
+
+def _read_histories(
+    session: DuckDBPyConnection, table_name: str, questions: Mapping[QuestionKey, Question]
+) -> Histories:
+    histories: Histories = defaultdict(History)
+    try:
+        table = session.sql(f"from {table_name}")
+    except CatalogException:
+        return histories
+    waves: dict[tuple[QuestionKey, str], list[Record]] = defaultdict(list)
+    # Release 0.1.0 kept no history.
+    for row in read_rows(table) if "kind" in table.columns else []:
+        waves[get_question_key(row), (row["wave"] or "").lower()].append(row)
+    for (key, wave), rows in waves.items():
+        for stored in (json.loads(row["history"]) for row in rows if row["kind"] == "history"):
+            histories[key, wave] = (
+                migrate_history(stored, rows, questions.get(key))
+                if stored["format_version"] == 1
+                else History.deserialize(stored)
+            )
+    return histories
+
+
+def _create_sums(
+    session: DuckDBPyConnection, protected: Mapping[QuestionKey, int], histories: Histories
+) -> None:
+    """Gives SQL the protected questions' partitions, and runs the steps that depend on them."""
+    rows: list[Record] = [{"question_index": index} for index in protected.values()]
+    rows += [
+        {"question_index": protected[key], "wave": wave, **partition._asdict()}
+        for (key, wave), history in histories.items()
+        if key in protected
+        for partition in history.list_partitions()
+    ]
+    partitions = from_rows(session, "unlinked_survey_partition_rows", _PARTITION_SCHEMA, rows)
+    partitions.insert_into("unlinked__survey_partitions")
+    for name in ("arrivals", "id_sums", "moments", "covariate_groups"):
+        session.execute(f"insert into unlinked__survey_{name} from unlinked__survey_{name}_query")
 
 
 def _compute_epsilon_total(question: Question, records: Sequence[Record | None]) -> float:
@@ -136,22 +184,22 @@ def _read_waves(
     index: int,
     records: Sequence[Record],
     reader: MomentReader,
-    states: States,
-    epsilon_total: float,
+    histories: Histories,
 ) -> dict[str, Wave]:
     """By lower-case wave, in order."""
     known_covariates = set(question.covariate_names) & set(reader.segment_names)
     columns = sorted({*question.segment_names, *known_covariates})
-    return {
-        record["wave"]: Wave(
-            question,
-            record["label"] or None,
-            reader.read_moments(index, record["wave"], columns),
-            states[get_question_key(question.definition), record["wave"]],
-            epsilon_total,
+    labels = {record["wave"]: record["label"] or None for record in records}
+    waves = {}
+    for name in question.sort_waves(labels):
+        responses = Responses(
+            reader.read_moments(index, name, columns),
+            reader.read_id_sums(index, name) if question.is_protected else [],
+            partial(reader.read_covariate_groups, index, name, question.covariate_names),
         )
-        for record in records
-    }
+        history = histories[get_question_key(question.definition), name]
+        waves[name] = Wave(question, labels[name], responses, history)
+    return waves
 
 
 def _build_rows(
@@ -168,6 +216,4 @@ def _build_rows(
         if name != first:
             pairs = reader.read_wave_pairs(index, name)
             yield from compare_waves(wave, results[name], waves[first], results[first], pairs)
-        yield from build_coefficients(
-            wave, partial(reader.read_covariate_groups, index, name, question.covariate_names)
-        )
+        yield from build_coefficients(wave)

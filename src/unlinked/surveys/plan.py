@@ -69,6 +69,8 @@ def plan_survey(
     design = parse_design({"categories": placeholder_categories, **columns}, "the planned design")
     if "epsilon" in columns and design.name != "one_bit":
         raise ValueError(f"unlinked: the probabilities of {design.name} set its epsilon. Omit it.")
+    if design.groups:
+        raise ValueError(f"unlinked: {design.name} has two groups. Plan a design with one group.")
     if not design.slope:
         raise ValueError("unlinked: the planned design's answers do not depend on the truth.")
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,9 @@ from duckdb import DuckDBPyRelation
 
 from unlinked.relations import read_rows
 from unlinked.surveys.designs import Design, parse_design
-from unlinked.surveys.parsing import Row, get_text
+from unlinked.surveys.disclosure import MAX_UNPROTECTED_EPSILON
+from unlinked.surveys.parsing import Row, get_text, parse_boolean
+from unlinked.surveys.wave_order import sort_waves
 from unlinked.version import require_version
 
 OVERRIDE_COLUMNS = ("p_sensitive", "p_forced_yes", "p_innocuous")
@@ -20,7 +22,7 @@ OVERRIDE_COLUMNS = ("p_sensitive", "p_forced_yes", "p_innocuous")
 type QuestionKey = tuple[str, str]
 """A survey_id and a question_id."""
 
-_BASELINE_WAVES = ("baseline", "before", "pre")
+_SAMPLING_COLUMNS = ("weight_column", "stratum_column", "cluster_column")
 
 
 @dataclass
@@ -29,6 +31,10 @@ class Question:
     """The row of `unlinked_survey_questions`."""
     designs: dict[tuple[str, ...], Design] = field(default_factory=dict)
     """The designs in use, by the responses' own probabilities (empty text if they give none)."""
+    has_conflicting_copies: bool = False
+    """Whether some rows share a response_id but differ."""
+    is_protected: bool = False
+    """Whether disclosure control applies."""
 
     @property
     def label(self) -> str:
@@ -56,8 +62,52 @@ class Question:
 
     @property
     def has_sampling_design(self) -> bool:
-        parameters = ("weight_column", "stratum_column", "cluster_column", "population_size")
+        parameters = (*_SAMPLING_COLUMNS, "population_size")
         return any(self.definition[name] is not None for name in parameters)
+
+    @property
+    def design_segment_names(self) -> list[str]:
+        """The sampling design's columns that are also breakdowns."""
+        names = [self.definition[parameter] for parameter in _SAMPLING_COLUMNS]
+        return [name for name in self.segment_names if name in names]
+
+    @property
+    def has_two_groups(self) -> bool:
+        return bool(self.least_private_design.groups)
+
+    @property
+    def has_high_answer_epsilon(self) -> bool:
+        """Whether even a single answer, rather than their sum over repeats, needs protection."""
+        return self.least_private_design.epsilon > MAX_UNPROTECTED_EPSILON
+
+    @cached_property
+    def is_closed(self) -> bool:
+        try:
+            return parse_boolean(self.definition, "is_closed")
+        except ValueError as error:
+            raise ValueError(f"unlinked: {self.label}: {error}.") from None
+
+    @cached_property
+    def declared_design(self) -> str:
+        """The design's name and epsilon, whatever probabilities the responses give."""
+        try:
+            design = parse_design(self.definition, self.label)
+        except ValueError:
+            return self.least_private_design.name
+        return f"{design.name} {design.epsilon:.6g}"
+
+    @cached_property
+    def estimation_settings(self) -> str:
+        """The definition's cells that a cell's figures depend on."""
+        names = (
+            "design", *OVERRIDE_COLUMNS, "categories", "epsilon", "group_column",
+            *_SAMPLING_COLUMNS, "population_size",
+        )  # fmt: skip
+        return ",".join(get_text(self.definition, name) for name in names)
+
+    @property
+    def regression_settings(self) -> str:
+        return ",".join([self.estimation_settings, *self.covariate_names])
 
     @cached_property
     def population_size(self) -> float:
@@ -73,6 +123,22 @@ class Question:
                 "as 10777."
             )
         return float(re.sub(r"[,_\s]", "", cell))
+
+    def validate_respondent_count(self, respondent_count: int) -> None:
+        if respondent_count > self.population_size:
+            raise ValueError(
+                f"unlinked: {self.label} has more respondents than its population_size of "
+                f"{self.population_size:,.0f}. Correct it, or remove duplicate responses."
+            )
+
+    def sort_waves(self, waves: Iterable[str]) -> list[str]:
+        try:
+            return sort_waves(waves)
+        except ValueError as error:
+            column = self.definition["wave_column"]
+            raise ValueError(
+                f"unlinked: {self.label} has the wave_column {column}, but {error}."
+            ) from None
 
     def register_design(self, response: Row) -> None:
         """Adds the design that `response` was given under to `designs`."""
@@ -95,9 +161,11 @@ class Question:
         return list(designs.values())
 
     @property
-    def estimated_categories(self) -> tuple[str, ...]:
-        design = self.least_private_design
-        return design.categories[:1] if design.is_binary else design.categories
+    def report_rates(self) -> list[float] | None:
+        """`yes_if_true` and `yes_if_false`, if all counted answers share them."""
+        if len(self.informative_designs) != 1 or self.has_two_groups:
+            return None
+        return [self.informative_designs[0].yes_if_true, self.informative_designs[0].yes_if_false]
 
 
 def get_question_key(row: Row) -> QuestionKey:
@@ -106,13 +174,6 @@ def get_question_key(row: Row) -> QuestionKey:
 
 def describe_question(key: QuestionKey) -> str:
     return f"question '{key[1]}' of survey '{key[0]}'"
-
-
-def get_wave_sort_key(wave: str) -> tuple[int, list[tuple[float, str]]]:
-    """Orders lower-case waves, with the numbers in them compared as numbers and blank last."""
-    rank = 0 if wave in _BASELINE_WAVES else 2 if wave == "(blank)" else 1
-    parts = re.findall(r"(\d+)|(\D+)", wave)
-    return rank, [(float(digits or math.inf), digits or text) for digits, text in parts]
 
 
 def read_questions(definitions: DuckDBPyRelation) -> dict[QuestionKey, Question]:

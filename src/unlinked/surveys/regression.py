@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 from scipy.special import expit, xlogy
 
 from unlinked.surveys import limits
+from unlinked.surveys.figures import RegressionFigures
 from unlinked.surveys.intervals import Floats, Integers
 from unlinked.surveys.moments import BLANK, CovariateGroups, Factor
+from unlinked.surveys.questions import Question
+from unlinked.surveys.rows import NO_INFORMATION
 from unlinked.surveys.sampling import SamplingDesign, sum_by
 
 SMALL_LEVELS = "(suppressed)"
@@ -25,12 +28,6 @@ _SEPARATION = "no fit: separation, since the likelihood rises as a coefficient g
 
 class FitError(Exception):
     """The regression has no figures. The message is its status."""
-
-
-class Fit(NamedTuple):
-    coefficients: Floats
-    std_errors: Floats
-    degrees_of_freedom: float
 
 
 @dataclass(frozen=True)
@@ -233,8 +230,26 @@ class _Likelihood:
 
 
 def fit_regression(
+    question: Question, groups: CovariateGroups, *, has_repeats: bool
+) -> RegressionFigures:
+    min_size, names = question.min_group_size, ["intercept", *question.covariate_names]
+    if not question.informative_designs:
+        return RegressionFigures(names, None, [NO_INFORMATION], [], [])
+    matrix = ModelMatrix(groups, min_size)
+    if matrix.respondent_count < min_size:
+        note = f"suppressed: fewer than {min_size} respondents have every covariate"
+        return RegressionFigures(names, None, [note, *matrix.notes], [], [])
+    is_robust = question.has_sampling_design or has_repeats
+    try:
+        return _fit(groups, matrix, is_robust=is_robust, is_clustered=question.is_clustered)
+    except FitError as error:
+        notes = [str(error), *matrix.notes]
+        return RegressionFigures(matrix.terms, matrix.respondent_count, notes, [], [])
+
+
+def _fit(
     groups: CovariateGroups, matrix: ModelMatrix, *, is_robust: bool, is_clustered: bool
-) -> Fit:
+) -> RegressionFigures:
     """`is_robust` selects the design-based sandwich variance over the inverse information."""
     term_count = len(matrix.terms)
     if term_count > limits.MAX_TERMS:
@@ -262,4 +277,11 @@ def fit_regression(
     variances = np.diag(unscaling @ covariance @ unscaling.T)
     if not (variances > 0).all():
         raise FitError("no fit: the scores don't vary between clusters or respondents")
-    return Fit(unscaling @ coefficients, np.sqrt(variances), float(degrees_of_freedom))
+    return RegressionFigures(
+        matrix.terms,
+        matrix.respondent_count,
+        matrix.notes,
+        (unscaling @ coefficients).tolist(),
+        variances.tolist(),
+        float(degrees_of_freedom),
+    )

@@ -7,18 +7,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from unlinked.surveys.estimation import Breakdown
-from unlinked.surveys.intervals import project_onto_simplex
-from unlinked.surveys.previous import fold_key
+from unlinked.surveys import intervals, pending
+from unlinked.surveys.designs import YES_NO, Design
+from unlinked.surveys.figures import TOTAL, WHOLE, Figures, get_cell_key
+from unlinked.surveys.intervals import Estimates
 from unlinked.surveys.questions import Question
-from unlinked.surveys.rows import SMALL_CELLS, SUPPRESSED, ResultRow
-from unlinked.surveys.waves import WHOLE, Wave
-
-_NO_INFORMATION = "no information: the answers do not depend on the truth"
-_UNMATCHED = (
-    "the column was added or recoded after earlier results, so it can't be shown safe beside them "
-    "(see reset_survey_history)"
-)
+from unlinked.surveys.rows import NO_INFORMATION, SMALL_CELLS, ResultRow
+from unlinked.surveys.waves import Wave
 
 
 def build_empty_rows(
@@ -38,103 +33,117 @@ def build_empty_rows(
             blank_answers=count,
             notes=(note,),
         )
-        for category in question.estimated_categories
+        for category in question.least_private_design.estimated_categories
     ]
 
 
 def build_results(wave: Wave) -> list[ResultRow]:
-    rows = list(_build_wave_rows(wave))
-    if exposed := wave.get_exposed_design_columns():
-        rows = [
-            row if row.is_pending else _round_figures(row, wave.question, ", ".join(exposed))
-            for row in rows
-        ]
-    return [replace(row, wave=wave.label) for row in rows]
+    return [replace(row, wave=wave.label) for row in _build_wave_rows(wave)]
 
 
 def _build_wave_rows(wave: Wave) -> Iterator[ResultRow]:
     question, min_size = wave.question, wave.question.min_group_size
     too_few = f"suppressed: fewer than {min_size} respondents"
-    for name, breakdown in wave.breakdowns.items():
+    published = {key: c for key, c in wave.history.cells.items() if c.respondents >= min_size}
+    for name, breakdown in wave.current.breakdowns.items():
         # Under protection, leaving the answer blank must not decide whether a value is named.
-        sizes = breakdown.person_count if wave.is_protected else breakdown.respondent_count
-        if name == WHOLE and sizes[0] < min_size:
-            if wave.is_protected or sizes[0] or breakdown.person_count[0] < min_size:
+        sizes = breakdown.person_count if question.is_protected else breakdown.respondent_count
+        if name == WHOLE and sizes[0] < min_size and TOTAL not in published:
+            if question.is_protected or sizes[0] or breakdown.person_count[0] < min_size:
                 yield from build_empty_rows(question, too_few)
             else:
                 for row in build_empty_rows(question, "no answers", count=0):
                     yield replace(row, blank_answers=int(breakdown.blank_count[0]))
             return
-        is_small = sizes < min_size
-        # Whether to answer is not randomized, so a small remainder's blanks must not follow.
-        shows_blanks = (
-            wave.is_protected or not 0 < breakdown.person_count[is_small].sum() < min_size
-        )
-        for index in np.flatnonzero(~is_small).tolist():
-            value = breakdown.factor.labels[index]
-            if wave.is_released(name, value):
-                for row in _build_cell_rows(breakdown, name, index):
-                    yield row if shows_blanks else replace(row, blank_answers=None)
+        unlisted = {key: figures for key, figures in published.items() if key[0] == name}
+        causes = pending.describe_unreleased(wave, breakdown.factor)
+        has_small_cells = False
+        for index, label in enumerate(breakdown.factor.labels):
+            if figures := unlisted.pop(get_cell_key(name, label), None):
+                size = int(breakdown.person_count[index])
+                yield from _build_cell_rows(wave, name, figures, size, causes[index])
+            elif sizes[index] >= min_size:
+                note = pending.describe_suppression(wave, name, causes[index])
+                yield from build_empty_rows(question, note, name, label)
             else:
-                note = (
-                    f"suppressed: {_UNMATCHED}"
-                    if name in wave.release.unmatched_columns
-                    else SUPPRESSED
-                )
-                for row in build_empty_rows(question, note, name, value):
-                    yield wave.previous.results.get(fold_key(name, value, row.category), row)
-        if is_small.any():
+                has_small_cells = True
+        for figures in unlisted.values():
+            yield from _build_cell_rows(wave, name, figures, 0, [])
+        if has_small_cells:
             yield from build_empty_rows(
                 question, f"{too_few} have each of these values", name, SMALL_CELLS
             )
 
 
-def _build_cell_rows(breakdown: Breakdown, segment_name: str, index: int) -> Iterator[ResultRow]:
-    question = breakdown.question
+def _build_cell_rows(
+    wave: Wave, segment_name: str, figures: Figures, current_size: int, causes: list[str]
+) -> Iterator[ResultRow]:
+    question = wave.question
+    if not wave.is_current(figures):
+        yield from build_empty_rows(question, pending.STALE, segment_name, figures.label)
+        return
     rows = [
-        replace(
-            row,
-            respondents=int(breakdown.respondent_count[index]),
-            answers=int(breakdown.answer_count[index]),
-            blank_answers=int(breakdown.blank_count[index]),
+        ResultRow(
+            category=category,
+            segment_name=segment_name,
+            segment_value=figures.label,
+            respondents=figures.respondents,
+            answers=figures.answers,
+            blank_answers=figures.blank_answers,
+            notes=(
+                *pending.describe_gaps(wave, figures.size, current_size, causes),
+                *figures.notes,
+            ),
         )
-        for row in build_empty_rows(
-            question, _NO_INFORMATION, segment_name, breakdown.factor.labels[index]
-        )
+        for category in figures.categories
     ]
-    if not question.informative_designs:
-        yield from rows
+    if math.isnan(figures.raw[0]):
+        small_group = "no estimate: a group has fewer than 2 respondents"
+        note = small_group if question.has_two_groups else NO_INFORMATION
+        yield from (replace(row, notes=(note, *row.notes)) for row in rows)
         return
 
-    raw, std_error, lower, upper = (array[index] for array in breakdown.estimates)
-    estimate = project_onto_simplex(raw)
+    raw, std_error, lower, upper = _compute_estimates(question, figures)
+    estimate = raw.clip(0, 1) if question.has_two_groups else intervals.project_onto_simplex(raw)
     # One-sided, and shared among the categories.
     margin = ndtri(1 - question.alpha / len(raw)) * std_error + 1e-9
     is_misfit = (raw < -margin) | (raw > 1 + margin)
-    for position, row in enumerate(rows):
-        row.notes = ()
-        row.effective_sample_size = breakdown.effective_sample_size[index, position]
-        row.degrees_of_freedom = breakdown.degrees_of_freedom[index]
-        row.estimate_raw, row.estimate = raw[position], estimate[position]
-        if math.isnan(std_error[position]):
-            row.notes = (
+    for index, row in enumerate(rows):
+        row.effective_sample_size = figures.effective_size[index]
+        row.degrees_of_freedom = figures.degrees_of_freedom
+        row.estimate_raw, row.estimate = raw[index], estimate[index]
+        if math.isnan(std_error[index]):
+            row.notes += (
                 f"no interval: one {'cluster' if question.is_clustered else 'respondent'}",
             )
         else:
-            row.std_error = std_error[position]
-            row.ci_lower = min(lower[position], estimate[position])
-            row.ci_upper = max(upper[position], estimate[position])
-            row.interval_is_exact = (
-                bool(breakdown.is_binomial[index]) and not question.has_sampling_design
-            )
-        if is_misfit[position]:
+            row.std_error = std_error[index]
+            row.ci_lower = min(lower[index], estimate[index])
+            row.ci_upper = max(upper[index], estimate[index])
+            row.interval_is_exact = bool(figures.report_rates) and not question.has_sampling_design
+        if is_misfit[index]:
             collapsed = (
                 ", and the interval collapsed to a point" if row.ci_lower == row.ci_upper else ""
             )
-            row.notes = (
+            row.notes += (
                 f"the answers hardly fit the design, so check its probabilities{collapsed}",
             )
         yield _add_values(row, question)
+
+
+def _compute_estimates(question: Question, figures: Figures) -> Estimates:
+    raw, variance, size = map(np.array, (figures.raw, figures.variance, figures.interval_size))
+    degrees_of_freedom = np.array(figures.degrees_of_freedom)
+    if question.has_two_groups:
+        return intervals.estimate_with_t(raw, variance, degrees_of_freedom, question.alpha)
+    arguments = (raw, variance, size, degrees_of_freedom, question.alpha)
+    if not figures.report_rates:
+        return intervals.estimate_from_scores(*arguments)
+    design = Design("", YES_NO, figures.report_rates[0], figures.report_rates[1])
+    if question.has_sampling_design:
+        return intervals.estimate_korn_graubard(design, *arguments)
+    report_counts = ((design.yes_if_false + design.slope * raw) * figures.answers).round().clip(0)
+    return intervals.estimate_from_counts(design, report_counts, figures.answers, question.alpha)
 
 
 def _add_values(row: ResultRow, question: Question) -> ResultRow:
@@ -144,21 +153,3 @@ def _add_values(row: ResultRow, question: Question) -> ResultRow:
             shares, (0, 1), value_range
         )
     return row
-
-
-def _round_figures(row: ResultRow, question: Question, columns: str) -> ResultRow:
-    """Rounds to the nearest power of two below half the standard error, and errors upwards."""
-    if row.estimate_raw is None or row.estimate is None or not row.respondents:
-        return row
-    step = 2 ** math.floor(math.log2((row.std_error or row.respondents**-0.5) / 2))
-    rounded = replace(
-        row,
-        estimate_raw=round(row.estimate_raw / step) * step,
-        estimate=round(row.estimate / step) * step,
-        std_error=row.std_error and math.ceil(row.std_error / step) * step,
-        ci_lower=row.ci_lower and math.floor(row.ci_lower / step) * step,
-        ci_upper=row.ci_upper and math.ceil(row.ci_upper / step) * step,
-        effective_sample_size=None,
-        notes=(*row.notes, f"rounded: exact figures would reveal suppressed values of {columns}"),
-    )
-    return _add_values(rounded, question)

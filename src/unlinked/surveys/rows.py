@@ -1,11 +1,9 @@
 """The rows of `unlinked_survey_estimates`. A null figure is None or NaN."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import ClassVar
 
-PENDING = "responses are pending: these figures are from an earlier run, until enough people change"
-SUPPRESSED = "suppressed: it could reveal an answer or a small group, directly or by subtraction"
+NO_INFORMATION = "no information: the answers do not depend on the truth"
 SMALL_CELLS = "(suppressed)"
 """Stands for all values below the minimum group size, since a rare value may be a name."""
 
@@ -18,14 +16,6 @@ class Row:
     ci_lower: float | None = None
     ci_upper: float | None = None
     notes: tuple[str, ...] = ()
-    """Caveats about the figures, which stay with them if a later run shows them again."""
-    is_pending: bool = False
-
-    @classmethod
-    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        values = {field.name: stored.get(field.name) for field in fields(cls)}
-        notes = tuple((stored["notes"] or "").splitlines())
-        return cls(**values | {"notes": notes, "is_pending": True})  # type: ignore[arg-type]
 
 
 @dataclass(kw_only=True)
@@ -55,8 +45,6 @@ class ComparisonRow(Row):
     segment_value: str
     reference_value: str
     difference: float | None = None
-    correlation: float | None = None
-    """Between the two estimates."""
     p_value: float | None = None
 
 
@@ -73,15 +61,15 @@ SCHEMA = {
     **dict.fromkeys(
         (
             "kind", "survey_id", "question_id", "wave", "design", "category", "segment_name",
-            "segment_value", "reference_value", "term", "notes", "status", "history",
+            "segment_value", "reference_value", "term", "status", "history",
         ),
         "varchar",
     ),
     **dict.fromkeys(("respondents", "answers", "blank_answers"), "bigint"),
     **dict.fromkeys(
         (
-            "effective_sample_size", "degrees_of_freedom", "estimate_raw", "estimate", "difference",
-            "coefficient", "correlation", "std_error", "ci_lower", "ci_upper", "p_value",
+            "effective_sample_size", "estimate_raw", "estimate", "difference",
+            "coefficient", "std_error", "ci_lower", "ci_upper", "p_value",
             "value_estimate", "value_ci_lower", "value_ci_upper",
             "epsilon", "epsilon_total", "survey_epsilon",
         ),

@@ -9,11 +9,16 @@ from scipy.sparse import coo_array
 
 from unlinked.surveys.intervals import Floats, Integers
 
+_MAX_LOOPED_COLUMNS = 8
+"""Up to this width, building a sparse matrix costs more than summing each column."""
+
 
 def sum_by(indexes: Integers, values: NDArray[np.number], size: int) -> Floats:
     """The sums of the rows of `values` that share an index."""
     if values.ndim == 1:
         return np.bincount(indexes, np.asarray(values, dtype=float), size).astype(float)
+    if values.shape[1] <= _MAX_LOOPED_COLUMNS:
+        return np.column_stack([sum_by(indexes, column, size) for column in values.T])
     positions = np.arange(len(indexes))
     indicator = coo_array((np.ones(len(indexes)), (indexes, positions)), (size, len(indexes)))
     return np.asarray(indicator.tocsr() @ values)

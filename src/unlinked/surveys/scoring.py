@@ -12,7 +12,6 @@ from unlinked.surveys.questions import (
     OVERRIDE_COLUMNS,
     QuestionKey,
     get_question_key,
-    get_wave_sort_key,
     read_questions,
 )
 
@@ -21,7 +20,7 @@ SCHEMA = {
         ("survey_id", "question_id", *OVERRIDE_COLUMNS, "categories", "first_wave"), "varchar"
     ),
     **dict.fromkeys(("baseline", "slope", "epsilon"), "double"),
-    **dict.fromkeys(("is_counted", "has_covariates"), "boolean"),
+    **dict.fromkeys(("is_counted", "has_covariates", "has_conflicting_copies"), "boolean"),
     "question_index": "integer",
 }
 
@@ -45,15 +44,15 @@ def build_designs(session: DuckDBPyConnection, definitions: DuckDBPyRelation) ->
             question.register_design(response)
         validation.validate_answers(question, answered)
         validation.validate_sampling_design(question, answered)
+        validation.validate_groups(question)
         design = question.least_private_design
         shared = {
             "survey_id": key[0],
             "question_id": key[1],
             "question_index": index,
             "categories": None if design.is_binary else "|".join(design.categories),
-            "first_wave": min(
-                {row["wave"] for row in counts[key]}, key=get_wave_sort_key, default=""
-            ),
+            "first_wave": question.sort_waves([row["wave"] for row in counts[key]] or [""])[0],
+            "has_conflicting_copies": any(row["has_conflicting_copies"] for row in counts[key]),
             "has_covariates": bool(question.covariate_names),
         }
         rows.extend(

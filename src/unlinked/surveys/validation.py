@@ -97,13 +97,14 @@ def validate_sampling_design(question: Question, answered: Counts) -> None:
         ("weight_column", "invalid_weight_count", "a number, 0 or more, with a decimal point"),
         ("stratum_column", "blank_stratum_count", "a value"),
         ("cluster_column", "blank_cluster_count", "a value"),
+        ("group_column", "invalid_group_count", "the group 1 or 2"),
     ):
         if row_count := sum(row[count_column] for row in answered):
             raise ValueError(
                 f"unlinked: {row_count:,} answer(s) to {question.label} have a blank or invalid "
                 f"{question.definition[parameter]}, its {parameter}. Give each {requirement}."
             )
-    question.population_size  # noqa: B018 (parsing validates it)
+    question.population_size, question.is_closed  # noqa: B018 (parsing validates them)
     if question.covariate_names and not question.least_private_design.is_binary:
         raise ValueError(
             f"unlinked: {question.label} has covariates and categories, but the regression needs "
@@ -115,3 +116,21 @@ def validate_sampling_design(question: Question, answered: Counts) -> None:
         f"waves in {question.label}",
         "Check that wave_column names the wave, and not a time or an id.",
     )
+
+
+def validate_groups(question: Question) -> None:
+    group_column = question.definition["group_column"]
+    if not question.has_two_groups:
+        cause = group_column and "a group_column, but its design has one group. Remove it"
+    elif not group_column:
+        cause = "two groups, but no group_column. Name the column that holds 1 or 2"
+    elif group_column in question.segment_names:
+        cause = "its group_column in segment_by, but an estimate needs both groups. Remove it there"
+    elif question.covariate_names:
+        cause = "covariates, but the regression needs a design with one group. Remove them"
+    elif any(map(any, question.designs)):
+        cause = "two groups, so responses can't give their own probabilities. Leave those blank"
+    else:
+        cause = None
+    if cause:
+        raise ValueError(f"unlinked: {question.label} has {cause}.")

@@ -1,8 +1,15 @@
-"""Disclosure control: which cells of a question may be published, given those published before.
+"""Disclosure control, for questions whose epsilon is too high to protect a respondent by itself.
 
-- `tally`: a cell's counts, and the rules that a cell or a change in it must pass by itself.
-- `history`: who was in each earlier release, by segment values only, and what it published.
-- `cuts`: sums and differences of two breakdowns that would isolate a small group.
-- `audit`: a proof that everyone could have given another answer, with the same published counts.
-- `release`: applies all of these.
+Respondents are released in disjoint batches, and a released batch is never read again. Within a
+batch, an atom is the respondents who are in the same published cells, and every atom holds
+differing answers. So anyone can exchange responses with a member of their atom who answered
+otherwise, and no figure of any run changes.
+
+- `partitions`: which respondents are shown to be in no earlier batch.
+- `batches`: when those respondents become a batch.
+- `atoms`: which cells of a batch are published.
+- `history`: what is stored between runs. `migration` reads its earlier format.
 """
+
+MAX_UNPROTECTED_EPSILON = 3 + 1e-9
+"""Up to this privacy loss, give or take rounding, the randomization protects each respondent."""
