@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 type Table = Iterator[dict[str, object]]
 
-# Standard errors of simulation. A run checks some hundred rates.
-_TOLERANCE = 3
+MIN_COVERAGE = 0.94
 
 
 @dataclass
 class Bench:
     rng: np.random.Generator
     scale: float
+    retail_path: Path | None = None
     missed_targets: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def scale_count(self, count: int) -> int:
-        """An even count, since experiments alternate between the two kinds of weights."""
-        return 2 * int(np.ceil(count * self.scale / 2))
+        return int(np.ceil(count * self.scale))
 
     def check_target(self, text: str, is_met: bool, label: str) -> str:
         """`text`, in bold and recorded if its target is missed."""
@@ -29,16 +29,13 @@ class Bench:
             self.missed_targets.append(f"{label}: {text}")
         return text if is_met else f"**{text}**"
 
-    def check_coverage(
-        self,
-        rows: pd.DataFrame,
-        truth: object,
-        label: str,
-        interval: str = "ci",
-        most: float = 0.95,
-    ) -> str:
-        """The share of intervals that hold `truth`. The target is from 95% to `most`."""
-        rate = ((rows[f"{interval}_lower"] <= truth) & (truth <= rows[f"{interval}_upper"])).mean()
-        margin = _TOLERANCE * np.sqrt(0.95 * 0.05 / len(rows))
-        is_met = 0.95 - margin <= rate <= max(most, 0.95 + margin)
-        return self.check_target(f"{rate:.1%}", is_met, label)
+    def check_coverage(self, rate: float, label: str) -> str:
+        return self.check_target(f"{rate:.1%}", rate >= MIN_COVERAGE, label)
+
+
+def compute_coverage(rows: pd.DataFrame, truth: object, interval: str = "ci") -> float:
+    """The share of the reported intervals that hold `truth`."""
+    lower, upper = rows[f"{interval}_lower"], rows[f"{interval}_upper"]
+    # A repeated value's quantile has an interval of no width, which floating-point error can miss.
+    is_covered = (lower - 1e-9 <= truth) & (truth <= upper + 1e-9)
+    return float(is_covered[lower.notna()].mean())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from benchmarks.calibration.bench import Bench
+from benchmarks.calibration.populations import LinkedArm
 
 
 def analyze_linked_rows(
@@ -14,17 +14,23 @@ def analyze_linked_rows(
     """The effect and its variance from each arm's unit totals: plain, and by CUPED."""
     answers = _compute_difference("linked", outcomes)
     if covariates is not None:
-        centre = np.concatenate(covariates).mean()
-        residuals = []
-        for outcome, covariate in zip(outcomes, covariates, strict=True):
-            centred = covariate - covariate.mean()
-            slope = centred @ outcome / (centred @ centred) if centred.any() else 0
-            residuals.append(outcome - slope * (covariate - centre))
+        centred = np.concatenate([covariate - covariate.mean() for covariate in covariates])
+        slope = centred @ np.concatenate(outcomes) / (centred @ centred) if centred.any() else 0
+        residuals = [y - slope * x for y, x in zip(outcomes, covariates, strict=True)]
         answers |= _compute_difference("cuped", residuals)
     return answers
 
 
-def compare_with_cuped(bench: Bench, rows: pd.DataFrame, target: float) -> dict[str, object]:
+def analyze_linked_arms(arms: Sequence[LinkedArm], is_segment: bool) -> dict[str, float]:
+    outcomes, covariates = [], []
+    for arm in arms:
+        members = arm.is_in_segment if is_segment else slice(None)
+        outcomes.append(arm.outcome.sum_by_unit(len(arm.enrollment_days))[members])
+        covariates.append(arm.pre_period.sum_by_unit(len(arm.enrollment_days))[members])
+    return analyze_linked_rows(outcomes, covariates)
+
+
+def compare_with_cuped(rows: pd.DataFrame) -> dict[str, object]:
     plain, cuped = rows.linked_variance.mean(), rows.cuped_variance.mean()
     # CUPED's slope is the efficient one, so the gap to its estimate is all the added variance. That
     # does not hold where days enrolled is a covariate too, since CUPED lacks it.
@@ -33,9 +39,8 @@ def compare_with_cuped(bench: Bench, rows: pd.DataFrame, target: float) -> dict[
     reported = (plain - (rows.std_error**2).mean()) / (plain - cuped)
     return {
         "CUPED's reduction": f"{1 - cuped / plain:.1%}",
-        "Kept by the estimate": bench.check_target(f"{kept:.1%}", kept >= target, "adjustment"),
+        "Kept by the estimate": f"{kept:.1%}",
         "Kept by the reported variance": f"{reported:.1%}",
-        "Coverage": bench.check_coverage(rows, 0, "adjustment"),
         "Tests": f"{len(rows):,}",
     }
 

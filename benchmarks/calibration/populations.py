@@ -20,8 +20,8 @@ class Contributions:
     """The first part's squared daily totals."""
 
     def sum_by_unit(self, unit_count: int) -> np.ndarray:
-        """(parts, units)"""
-        return np.array([np.bincount(self.units, part, unit_count) for part in self.values], float)
+        """(units,): of the first part."""
+        return np.bincount(self.units, self.values[0], unit_count).astype(float)
 
 
 @dataclass(frozen=True)
@@ -108,12 +108,11 @@ def generate_shoppers(
     day_count: int,
     daily_rate: float,
     log_sd: float = 0.7,
-    lift: float = 0,
     pre_period_days: int = PRE_PERIOD_DAYS,
 ) -> Purchases:
     """Units keep their own chance of buying on a day, and their own level of spending.
 
-    The chances are exponential with mean `daily_rate`. `lift` scales the measured amounts.
+    The chances are exponential with mean `daily_rate`.
     """
     unit_count, length = len(enrollment_days), pre_period_days + day_count
     # A Poisson count with an exponential mean is geometric.
@@ -125,9 +124,21 @@ def generate_shoppers(
     indices, days = np.divmod(keys[_mark_run_starts(keys)], length)
     units, days = buyers[indices], days - pre_period_days
     amounts = np.exp(rng.normal(3, log_sd, len(buyers))[indices] + rng.normal(0, 0.5, len(units)))
-    if lift:
-        amounts *= 1 + lift * (days >= enrollment_days[units])
     return Purchases(enrollment_days, units, days, amounts)
+
+
+def generate_volatile(
+    rng: np.random.Generator,
+    enrollment_days: np.ndarray,
+    day_count: int,
+    mean: float,
+    log_sd: float,
+) -> Purchases:
+    """Units share one daily `mean`, and keep their own lognormal day-to-day standard deviation."""
+    shape = len(enrollment_days), PRE_PERIOD_DAYS + day_count
+    amounts = mean + rng.lognormal(0, log_sd, (shape[0], 1)) * rng.normal(size=shape)
+    units, days = np.indices(shape).reshape(2, -1)
+    return Purchases(enrollment_days, units, days - PRE_PERIOD_DAYS, amounts.ravel())
 
 
 def _mark_run_starts(values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
-"""The parts that feed the estimators from `simulated_store`. Each yields the rows of one table."""
+"""False findings and power, from `simulated_store`. Each part yields the rows of one table."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 from datetime import timedelta
 from itertools import product
 
@@ -9,89 +9,20 @@ import pandas as pd
 from scipy import special
 
 from benchmarks.calibration.bench import Bench, Table
-from benchmarks.calibration.linked import analyze_linked_rows, compare_with_cuped
-from benchmarks.calibration.populations import (
-    generate_converters,
-    generate_enrollment_days,
-    generate_shoppers,
+from benchmarks.calibration.coverage_parts import check_false_findings, format_split
+from benchmarks.calibration.populations import LinkedArm, generate_converters, generate_pair
+from benchmarks.calibration.simulated_store import STARTS_ON
+from benchmarks.calibration.simulation import (
+    DAY_COUNT,
+    get_rate,
+    simulate_converters,
+    simulate_split_change,
 )
-from benchmarks.calibration.simulated_store import (
-    STARTS_ON,
-    LinkedArm,
-    define_experiment,
-    simulate_comparison,
-)
-from unlinked.experiments.domain.definitions import MetricDefinition
-from unlinked.experiments.domain.series import ComparisonSeries
-from unlinked.experiments.tables import build_result_tables
 
 UNIT_COUNT = 50_000
-DAY_COUNT = 14
 MIN_DAYS = 7
 ENDS_ON = STARTS_ON + timedelta(DAY_COUNT - 1)
-CONVERSION = MetricDefinition("converted", "conversion")
-REVENUE = MetricDefinition("revenue")
 _Z = special.ndtri(0.975)
-
-
-def estimate_frame(series: Iterable[ComparisonSeries]) -> pd.DataFrame:
-    frame = pd.DataFrame(build_result_tables(series)["result"].get_columns())
-    return frame.assign(
-        is_significant=frame.p_value < frame.alpha,
-        is_sequential=(frame.sequential_ci_lower > 0) | (frame.sequential_ci_upper < 0),
-    )
-
-
-def generate_pair(
-    rng: np.random.Generator,
-    unit_count: int,
-    treated_share: float,
-    generate_arm: Callable[[np.ndarray, bool], LinkedArm],
-    enrollment_days: tuple[int, int] = (0, DAY_COUNT - 1),
-) -> tuple[LinkedArm, LinkedArm]:
-    """`generate_arm` takes the units' enrollment days, and whether they are treated."""
-    treated_count = rng.binomial(unit_count, treated_share)
-    return tuple(
-        generate_arm(generate_enrollment_days(rng, count, *enrollment_days), is_treated)
-        for count, is_treated in [(unit_count - treated_count, False), (treated_count, True)]
-    )
-
-
-def simulate_converters(
-    rng: np.random.Generator,
-    test_count: int,
-    unit_count: int,
-    treated_share: float,
-    rate: float,
-    log_sd: float | None,
-    lift: float = 0,
-    day_count: int = DAY_COUNT,
-    is_daily: bool = True,
-    **experiment_fields: object,
-) -> pd.DataFrame:
-    """Results of tests in which units enroll daily, and a share `rate` converts once."""
-
-    def generate_arm(days: np.ndarray, is_treated: bool) -> LinkedArm:
-        return generate_converters(rng, days, day_count, rate * (1 + lift * is_treated), log_sd)
-
-    return estimate_frame(
-        series
-        for test in range(test_count)
-        for series in simulate_comparison(
-            rng,
-            define_experiment(test, **experiment_fields),
-            CONVERSION if log_sd is None else REVENUE,
-            [generate_pair(rng, unit_count, treated_share, generate_arm, (0, day_count - 1))],
-            day_count,
-            [treated_share == 0.5],
-            is_daily,
-        )
-    )
-
-
-def get_rate(rows: pd.DataFrame, column: str) -> float:
-    """The share of tests in which `column` is true on any row."""
-    return float(rows.groupby("experiment_id")[column].any().mean())
 
 
 def false_findings(bench: Bench) -> Table:
@@ -104,14 +35,10 @@ def false_findings(bench: Bench) -> Table:
         has_min_days = (rows.as_of_date - rows.starts_on).dt.days + 1 >= MIN_DAYS
         rows["is_shipped"] = (rows.decision_ci_lower > 0) & has_min_days
         rows["is_found"] = rows.is_significant & rows.is_latest
-        split = f"{100 - 100 * share:.0f}/{100 * share:.0f}"
-        cells = {"Split": split, "Converting": f"{100 * rate:g}%", "Values": tail}
+        cells = {"Split": format_split(share), "Converting": f"{100 * rate:g}%", "Values": tail}
         label = ", ".join(cells.values())
         for name, column in [("One day", "is_found"), ("Read daily", "is_sequential")]:
-            primary = get_rate(rows[rows.is_primary], column)
-            worst = max(get_rate(group, column) for _, group in rows.groupby("method"))
-            text = f"{primary:.1%} ({worst:.1%})"
-            cells[name] = bench.check_target(text, max(primary, worst) <= 0.06, f"{label}, {name}")
+            cells[name] = check_false_findings(bench, rows, column, f"{label}, {name}")
         shipped = get_rate(rows[rows.is_primary], "is_shipped")
         yield cells | {"`ship`": bench.check_target(f"{shipped:.1%}", shipped <= 0.05, label)}
 
@@ -138,13 +65,14 @@ def changed_plans(bench: Bench) -> Table:
         }
 
 
-def compute_linked_scores(pair: tuple[LinkedArm, LinkedArm]) -> tuple[np.ndarray, np.ndarray]:
+def compute_linked_scores(pair: Sequence[LinkedArm]) -> tuple[np.ndarray, np.ndarray]:
     """Each day's z-score on linked rows, and its unit count. A unit has one event at most."""
     means, variances, unit_counts = [], 0, 0
     for arm in pair:
         counts = np.bincount(arm.enrollment_days, minlength=DAY_COUNT).cumsum()
         mean, mean_square = (
-            np.bincount(arm.event_days, arm.event_values[0] ** power, DAY_COUNT).cumsum() / counts
+            np.bincount(arm.outcome.days, arm.outcome.values[0] ** power, DAY_COUNT).cumsum()
+            / counts
             for power in (1, 2)
         )
         means.append(mean)
@@ -178,7 +106,7 @@ def units_for_power(bench: Bench) -> Table:
         powers = []
         for size in sizes:
             linked = [
-                compute_linked_scores(generate_pair(rng, size, 0.5, generate_arm))
+                compute_linked_scores(generate_pair(rng, size, 0.5, generate_arm, range(DAY_COUNT)))
                 for _ in range(test_count)
             ]
             planned, open_ended = (
@@ -222,7 +150,7 @@ def detectable_lift(bench: Bench) -> Table:
         rows = simulate_converters(bench.rng, test_count, *case, lift, is_daily=False)
         power = (rows[rows.is_primary].decision_ci_lower > 0).mean()
         cells = {
-            "Split": f"{100 - 100 * share:.0f}/{100 * share:.0f}",
+            "Split": format_split(share),
             "Converting": f"{100 * rate:g}%",
             "Metric": "Conversion" if log_sd is None else "Revenue",
         }
@@ -230,35 +158,6 @@ def detectable_lift(bench: Bench) -> Table:
             "Detectable lift": f"{lift:.1%}",
             "Power": bench.check_target(f"{power:.1%}", power >= 0.775, ", ".join(cells.values())),
         }
-
-
-def simulate_split_change(
-    rng: np.random.Generator,
-    test_count: int,
-    unit_count: int,
-    treated_shares: tuple[float, float],
-    is_declared: bool,
-) -> pd.DataFrame:
-    """A/A tests whose split changes after a week, of a metric that grows with days enrolled."""
-
-    def generate_arm(days: np.ndarray, _: bool) -> LinkedArm:
-        return generate_shoppers(rng, days, DAY_COUNT, 0.2, log_sd=0)
-
-    def generate_phases() -> list[tuple[LinkedArm, ...]]:
-        phases = [
-            generate_pair(rng, unit_count // 2, share, generate_arm, days)
-            for share, days in zip(treated_shares, [(0, 6), (7, 13)], strict=True)
-        ]
-        return phases if is_declared else [tuple(map(LinkedArm.merge, *phases, strict=True))]
-
-    is_equal = [share == 0.5 for share in treated_shares] if is_declared else [True]
-    return estimate_frame(
-        series
-        for test in range(test_count)
-        for series in simulate_comparison(
-            rng, define_experiment(test), REVENUE, generate_phases(), DAY_COUNT, is_equal
-        )
-    )
 
 
 def changed_splits(bench: Bench) -> Table:
@@ -275,69 +174,9 @@ def changed_splits(bench: Bench) -> Table:
         yield {
             "Change": name,
             "Units": f"{unit_count:,}",
-            "Primary row": bench.check_target(f"{coverage:.1%}", coverage >= 0.93, name),
+            "Primary row": bench.check_coverage(coverage, name),
             "`cluster`": f"{1 - rows[rows.method == 'cluster'].is_significant.mean():.1%}",
         }
-
-
-def simulate_shoppers(
-    rng: np.random.Generator,
-    test_count: int,
-    unit_count: int,
-    day_count: int,
-    last_enrollment_day: int,
-    daily_rate: float,
-    log_sd: float = 0.7,
-) -> pd.DataFrame:
-    """A/A tests at 50/50 with a 14-day pre-period, beside the answers from linked rows."""
-    linked = []
-
-    def generate_arm(days: np.ndarray, _: bool) -> LinkedArm:
-        return generate_shoppers(rng, days, day_count, daily_rate, log_sd, pre_period_days=14)
-
-    def generate_series() -> Iterable[ComparisonSeries]:
-        for test in range(test_count):
-            pair = generate_pair(rng, unit_count, 0.5, generate_arm, (0, last_enrollment_day))
-            outcomes = [arm.compute_unit_totals()[0] for arm in pair]
-            covariates = [arm.pre_period_totals[0] for arm in pair]
-            linked.append({"experiment_id": str(test), **analyze_linked_rows(outcomes, covariates)})
-            yield from simulate_comparison(rng, define_experiment(test), REVENUE, [pair], day_count)
-
-    return estimate_frame(generate_series()).merge(pd.DataFrame(linked), on="experiment_id")
-
-
-def interval_widths(bench: Bench) -> Table:
-    """A/A tests of 50,000 units over 28 days: coverage, and width over that from linked rows."""
-    for (rate, most), (enrollment, last_day) in product(
-        [(0.02, 1.06), (0.001, 1.10)], [("At once", 0), ("Daily", 27)]
-    ):
-        rows = simulate_shoppers(
-            bench.rng, bench.scale_count(2_000), UNIT_COUNT, 28, last_day, rate
-        )
-        rows["width"] = (rows.ci_upper - rows.effect) / (_Z * rows.linked_variance**0.5)
-        cells = {"Buying a day": f"{100 * rate:g}%", "Enrollment": enrollment}
-        label = ", ".join(cells.values())
-        for name, group in [("Primary", rows[rows.is_primary]), *rows.groupby("method")]:
-            if name in ("Primary", "cluster", "bootstrap"):
-                width = group.width.mean()
-                is_met = width <= most or name == "bootstrap"
-                cells[name if name == "Primary" else f"`{name}`"] = (
-                    bench.check_coverage(group, 0, f"{label}, {name}", most=0.975)
-                    + ", "
-                    + bench.check_target(f"{width:.3f}", is_met, f"{label}, {name}")
-                )
-        yield cells | {
-            "`privacy_cost`": f"{rows[rows.method == 'cluster'].privacy_cost.mean():.3f}"
-        }
-
-
-def default_adjustment(bench: Bench) -> Table:
-    """The share of unit-level CUPED's variance reduction that is kept, with 50,000 units."""
-    # The loss is a fixed share of the remaining variance, so it weighs more on a smaller reduction.
-    for enrollment, last_day, target in [("At once", 0, 0.95), ("Daily", 13, 0.93)]:
-        test_count = bench.scale_count(300)
-        rows = simulate_shoppers(bench.rng, test_count, UNIT_COUNT, DAY_COUNT, last_day, 0.3)
-        yield {"Enrollment": enrollment} | compare_with_cuped(bench, rows[rows.is_primary], target)
 
 
 PARTS = (
@@ -346,6 +185,4 @@ PARTS = (
     units_for_power,
     detectable_lift,
     changed_splits,
-    interval_widths,
-    default_adjustment,
 )

@@ -5,7 +5,7 @@ axis of independent tests, so that one call adds noise to many.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache
 
@@ -24,6 +24,7 @@ from unlinked.experiments.domain.series import (
     CovariateSeries,
     PhaseSeries,
     PopulationSeries,
+    SquareSeries,
     SubsetSeries,
 )
 from unlinked.experiments.estimators.cluster import merge_clusters
@@ -137,7 +138,7 @@ def _sum_arm(
     clusters = rng.integers(0, layout.resolution, unit_count)
     is_member = arm.is_in_segment if layout.is_segment else np.ones(unit_count, bool)
     weights = None
-    if layout.declared_size:
+    if layout.declared_size and unit_count < _MAX_WEIGHTED_UNITS:
         weights = _draw_weights(layout.weights, _MAX_WEIGHTED_UNITS, layout.declared_size)
         weights = weights[rng.integers(len(weights) - unit_count) :][:unit_count]
 
@@ -171,15 +172,30 @@ def _sum_arm(
     subset_units = None
     if weights is not None:
         subset_units = (is_member * (arm.enrollment_days <= days[:, None]) @ weights)[None]
+    outcome = sum_period(arm.outcome, has_subsets=weights is not None)
+    if layout.declared_size and weights is None:
+        subset_units, subset_cells = _draw_subset_sums(rng, arm, layout)
+        outcome = replace(outcome, subset_cells=subset_cells)
     return ArmSums(
         unit_counts[None].astype(float),
         is_stored[None],
         cluster_units[None, days],
         (cluster_units * is_stored[:, None]).cumsum(axis=0)[None, days],
         subset_units,
-        sum_period(arm.outcome, has_subsets=weights is not None),
+        outcome,
         arm.pre_period and sum_period(arm.pre_period, has_subsets=False),
     )
+
+
+def _draw_subset_sums(
+    rng: np.random.Generator, arm: LinkedArm, layout: Layout
+) -> tuple[np.ndarray, np.ndarray]:
+    """A large whole arm's weighted units and totals on the last day, from their normal limit."""
+    totals = arm.outcome.sum_by_unit(len(arm.enrollment_days))
+    mean, variance = (1, 1) if layout.weights == "poisson" else (0.5, 0.25)
+    products = np.array([[len(totals), totals.sum()], [totals.sum(), totals @ totals]])
+    sums = rng.multivariate_normal(mean * products[0], variance * products, layout.declared_size)
+    return sums[None, None, :, 0], sums[None, None, None, :, 1]
 
 
 @cache
@@ -372,10 +388,11 @@ class _NoisyReader:
         totals = sums.cells.sum(axis=3, keepdims=True)
         return self._add_noise(totals, noise.clusters * self.layout.is_segment)[:, :, 0]
 
-    def _read_squares(self, sums: PeriodSums, noise: NoiseVariances) -> np.ndarray | None:
+    def _read_squares(self, sums: PeriodSums, noise: NoiseVariances) -> SquareSeries | None:
         if sums.square_cells is None:
             return None
-        return self._add_noise(sums.square_cells, noise.squares[:, :, 0])
+        variances = noise.squares[:, :, 0]
+        return SquareSeries(self._add_noise(sums.square_cells, variances), _flatten(variances))
 
 
 def _flatten(values: np.ndarray) -> np.ndarray:

@@ -36,6 +36,7 @@ METRICS = {
     "Ratio": MetricDefinition("order_value", denominator="orders"),
 }
 _ROWS_PER_BATCH = 1_000
+_TEXT_COLUMNS = ("method", "covariates", "status_severity")
 
 
 def get_metric_rho(experiment_count: int) -> float:
@@ -47,12 +48,12 @@ def estimate_tests(
     rng: np.random.Generator,
     tests: Sequence[ExperimentSums],
     layout: Layout,
-    experiment_count: int = 1,
+    metric_rho: float = DEFAULT_RHO / METRICS_PER_EVENT,
     **experiment_fields: object,
 ) -> pd.DataFrame:
     """The result rows, with each one's index in `tests` as `test`."""
     experiment, frames = define_experiment("test", **experiment_fields), []
-    metric_rho, step = get_metric_rho(experiment_count), _ROWS_PER_BATCH // len(layout.days)
+    step = _ROWS_PER_BATCH // len(layout.days)
     for number, batch in enumerate(batched(tests, step, strict=False)):
         collector, test_indices = ComparisonCollector(), []
         with np.errstate(all="ignore"):
@@ -61,7 +62,7 @@ def estimate_tests(
                 test_indices.append(number * step + indices)
             columns = build_result_rows(collector.finish()).get_columns()
         columns["test"] = np.tile(np.concatenate(test_indices), len(METHODS))
-        frames.append(columns)
+        frames.append({n: v for n, v in columns.items() if v.dtype != object or n in _TEXT_COLUMNS})
     frame = pd.DataFrame({name: np.concatenate([f[name] for f in frames]) for name in frames[0]})
     return frame.assign(
         is_significant=frame.p_value < frame.alpha,

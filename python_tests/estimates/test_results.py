@@ -370,7 +370,7 @@ def test_adjustment_matches_tea_tastings_cuped(
     assert row.std_error == pytest.approx(error, rel=0.08)
 
 
-def test_adjustment_on_two_covariates_matches_lins_regression(dataset, noiseless_results):
+def test_adjustment_on_two_covariates_matches_a_regression_on_units(dataset, noiseless_results):
     rows, units = noiseless_results("main"), dataset.linked["main"]
     before = units[["spend_before", "spend_count_before"]]
     design = sm.add_constant(before - before.mean())

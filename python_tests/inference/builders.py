@@ -14,6 +14,7 @@ from unlinked.experiments.domain.series import (
     CovariateSeries,
     PhaseSeries,
     PopulationSeries,
+    SquareSeries,
 )
 from unlinked.experiments.tables import build_result_tables
 
@@ -23,6 +24,10 @@ FIRST_DATE = np.datetime64(STARTS_ON)
 def sum_by_cluster(values, clusters):
     """(1, variables, clusters) from (variables, units)."""
     return np.array([[np.bincount(clusters, row) for row in np.atleast_2d(values)]], float)
+
+
+def sum_squares(squares, clusters):
+    return SquareSeries(sum_by_cluster(squares, clusters)[:, 0], np.zeros(1))
 
 
 def build_population(values, clusters=None, covariates=(), covariate_squares=None, **fields):
@@ -35,9 +40,7 @@ def build_population(values, clusters=None, covariates=(), covariate_squares=Non
         np.vstack([*np.reshape(covariates, (-1, unit_count)), enrolled_days]), clusters
     )
     no_noise = np.zeros(totals.shape[:2])
-    squares = (
-        None if covariate_squares is None else sum_by_cluster(covariate_squares, clusters)[:, 0]
-    )
+    squares = None if covariate_squares is None else sum_squares(covariate_squares, clusters)
     defaults = {
         "unit_counts": np.array([float(unit_count)]),
         "totals": values.sum(axis=1)[None],
@@ -50,7 +53,7 @@ def build_population(values, clusters=None, covariates=(), covariate_squares=Non
             unit_counts=totals[:, -1],
             totals=sum_by_cluster(values, clusters),
             noise_variances=zeros,
-            squares=sum_by_cluster(values[0] ** 2, clusters)[:, 0],
+            squares=sum_squares(values[0] ** 2, clusters),
         ),
         "covariates": None
         if "quantiles" in fields

@@ -99,30 +99,29 @@ def test_least_squares_matches_statsmodels(covariate_count):
     rng = np.random.default_rng(covariate_count)
     x, weights = rng.normal(size=(3, covariate_count, 200)), rng.uniform(5, 50, (3, 200))
     y = rng.lognormal(size=(3, 2, 200)) + x.sum(1, keepdims=True)
-    target = rng.normal(size=(3, covariate_count))
-    fit = fit_regression(y, weights, x, np.ones((3, covariate_count), bool), target)
+    fit = fit_regression(y, weights, x, np.ones((3, covariate_count), bool))
     for row in range(3):
-        design = np.column_stack([np.ones(200), x[row].T - target[row]])
+        design = np.column_stack([np.ones(200), x[row].T])
         for output in range(2):
             oracle = sm.WLS(y[row, output], design, weights[row]).fit(cov_type="HC2")
-            assert fit.predictions[row, output] == pytest.approx(oracle.params[0])
+            assert fit.intercepts[row, output] == pytest.approx(oracle.params[0])
             assert fit.slopes[row, output] == pytest.approx(oracle.params[1:])
-            assert fit.covariances[row, output, output] == pytest.approx(oracle.bse[0] ** 2)
+            assert np.linalg.norm(fit.scores[row, output]) == pytest.approx(oracle.bse[0])
             assert fit.degrees_of_freedom[row] == oracle.df_resid
 
 
-def test_adjustment_is_lins_regression_and_drops_a_repeated_covariate():
+def test_adjustment_is_a_regression_with_common_slopes_and_drops_a_repeated_covariate():
     rng = np.random.default_rng(5)
     x = rng.normal(size=(2, 2, 256))
     y = 5 + x.sum(axis=1) + rng.normal([[0], [0.3]], 1, (2, 256))
     pair = [build_population(y[arm], covariates=[*x[arm], 2 * x[arm, 0]]) for arm in range(2)]
     row = estimate(pair, method="regression_adjusted")
     treated, centred = np.repeat([0.0, 1.0], 256), np.hstack(x) - np.hstack(x).mean(1)[:, None]
-    design = sm.add_constant(np.column_stack([treated, *centred, *(treated * centred)]))
+    design = sm.add_constant(np.column_stack([treated, *centred]))
     oracle = sm.OLS(y.ravel(), design).fit(cov_type="HC2")
     assert row.is_primary and row.covariates == "x0|x1"
     assert row.effect == pytest.approx(oracle.params[1])
-    assert row.std_error == pytest.approx(oracle.bse[1], rel=0.01)
+    assert row.std_error == pytest.approx(oracle.bse[1])
 
 
 def test_covariates_never_exceed_an_eighth_of_the_clusters():
@@ -130,8 +129,9 @@ def test_covariates_never_exceed_an_eighth_of_the_clusters():
     assert [get_covariate_limit(k, 2) for k in (8, 16)] == [1, 2]
 
 
-@pytest.mark.parametrize(("scale", "shift"), [(1.0, 3.0), (1.5, 0.0)])
-def test_adjusted_effect_and_lift_cover_when_the_covariate_predicts_well(scale, shift):
+@pytest.mark.parametrize(("scale", "shift", "max_rate"), [(1.0, 3.0, 0.965), (1.5, 0.0, 0.975)])
+def test_adjusted_effect_and_lift_cover_when_the_covariate_predicts_well(scale, shift, max_rate):
+    """Where the arms' slopes differ by half, the common slope's interval for lift errs wide."""
     rng, clusters = np.random.default_rng(6), np.arange(640) % 16
 
     def generate_comparison():
@@ -143,7 +143,7 @@ def test_adjusted_effect_and_lift_cover_when_the_covariate_predicts_well(scale, 
     effect = 4 * (scale - 1) + shift
     for interval, truth in [("ci", effect), ("lift_ci", effect / 4)]:
         is_covered = (rows[f"{interval}_lower"] < truth) & (truth < rows[f"{interval}_upper"])
-        assert is_covered.mean() == pytest.approx(0.95, abs=0.015)
+        assert 0.935 <= is_covered.mean() <= max_rate
 
 
 def test_ivw_is_the_weighted_regression_of_paired_differences():

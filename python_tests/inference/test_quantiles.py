@@ -61,6 +61,13 @@ def test_zero_and_negative_values_keep_their_ranks(level, expected):
     assert estimate_quantile([values, values], level).control_mean == expected
 
 
+def test_a_median_between_two_repeated_values_is_no_finding():
+    """The arms' medians are 1 and 2, from shares of 51% and 49% that differ by chance."""
+    arms = [1 + (np.arange(512) >= count)[:, None] for count in (261, 251)]
+    row = estimate_quantile(arms, 0.5)
+    assert row.effect == 1 and row.p_value > 0.2
+
+
 def test_a_quantile_with_few_events_has_no_interval():
     row = estimate_quantile(np.random.default_rng(14).lognormal(size=(2, 64, 1)), 0.95)
     assert np.isfinite(row.effect) and np.isnan([row.ci_lower, row.p_value]).all()

@@ -24,6 +24,16 @@ type Dates = NDArray[np.datetime64]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class SquareSeries:
+    """Squared unit-day totals by cluster. Only declared sizes store them."""
+
+    totals: Floats
+    """(days, clusters)"""
+    noise_variances: Floats
+    """(days,): of one cell."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class CovariateSeries:
     """Pre-period sums, and as the last covariate the days for which units have been enrolled."""
 
@@ -35,8 +45,8 @@ class CovariateSeries:
     """(days, covariates): of the population's total."""
     effective_counts: Floats
     """(days,): how many equal contributions would vary as much as the first covariate's."""
-    squares: Floats | None = None
-    """(days, clusters): the first covariate's squared unit-day totals, with declared sizes."""
+    squares: SquareSeries | None = None
+    """Of the first covariate."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -50,8 +60,8 @@ class ClusterSeries:
     """(days, parts, clusters)"""
     noise_variances: Floats
     """(days, parts): of one cell."""
-    squares: Floats | None = None
-    """(days, clusters): the first part's squared unit-day totals, with declared sizes."""
+    squares: SquareSeries | None = None
+    """Of the first part."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

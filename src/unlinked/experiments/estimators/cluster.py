@@ -22,12 +22,14 @@ def model_variance(
     independent = linearization.combine_variances(population.independent_variances)
     bounds = linearization.combine_variances(population.variance_bounds)
     if linearization.gradients.shape[1] == 2:
-        # The parts' covariance is not stored, so only its two extremes are known.
+        # The parts' covariance is not stored.
         numerator, denominator = (
             np.abs(linearization.gradients) * np.sqrt(population.independent_variances)
         ).T
         floors = np.fmin(_MIN_RATIO_NOISE_SHARE * cell_noise, independent)
-        independent = np.maximum((numerator - denominator) ** 2, floors)
+        # The second term holds if the residuals are uncorrelated with the denominator.
+        terms = (numerator - denominator) ** 2, numerator**2 - denominator**2, floors
+        independent = np.max(terms, axis=0)
         bounds = linearization.combine_std_errors(np.sqrt(population.variance_bounds)) ** 2
 
     # Where each unit's value is 0 or 1, the rate gives the variance. Noise may push it past either.
@@ -36,10 +38,13 @@ def model_variance(
     rates = np.where(margins > 0, np.clip(rates, margins, 1 - margins), rates)
     is_binomial = is_binary & (rates >= 0) & (rates <= 1)
     binomial = rates * (1 - rates) / (unit_counts - 1)
+    # The more often units contribute, the more their batches tend to move together.
+    typical = independent * (1 + population.contributor_counts[:, 0] / unit_counts)
     return VarianceModel(
         cell_noise=cell_noise,
         total_noise=total_noise,
         independent=np.where(is_binomial, binomial, independent),
+        typical=np.where(is_binomial, binomial, typical),
         bounds=np.where(is_binomial, binomial, bounds),
         pooled_std_errors=linearization.combine_std_errors(population.pooled_std_errors),
         regression_noise=np.zeros(len(unit_counts)),

@@ -14,16 +14,18 @@ from unlinked.experiments.estimators.noise import VarianceModel, compute_noise_f
 
 _MAX_COVARIATES = 4
 _CLUSTERS_PER_COVARIATE = 8
-# One cluster may decide this share of a slope, or the larger share that a normal covariate exceeds
-# with the probability below.
+# One cluster may have this share of the variance of a covariate's imbalance, or the larger share
+# that one arm of a normal covariate exceeds with the probability below.
 _MAX_LEVERAGE_SHARE = 0.25
 _LEVERAGE_FALSE_ALARM_RATE = 1e-5
 # Days enrolled costs a degree of freedom. It is used only if the arms differ in it by this many
 # standard errors, and if that would move a metric that grows with it by this many of its own.
 _MIN_ENROLLMENT_IMBALANCE = 1.5
 _MIN_ENROLLMENT_BIAS = 0.35
-# A covariate is sparse if an arm has the equivalent of fewer equal events than this.
+# A covariate is sparse if an arm has the equivalent of fewer equal events than this, and fewer
+# than this share of its units.
 _MIN_DENSE_EVENT_COUNT = 300
+_MIN_DENSE_UNIT_SHARE = 0.05
 _SEVERE_IMBALANCE = 3
 # A covariate is noisy if noise is more than this share of the spread of its cells.
 _MAX_NOISE_SHARE = 0.5
@@ -41,11 +43,10 @@ class ArmCovariates:
     unit_counts: Floats
     """(rows, 1)"""
     means: Floats
-    covariances: Floats
-    """(rows, covariates, covariates): of `means`."""
     variances: Floats
-    leverage_shares: Floats
-    """The largest share of the covariate's sum of squares that one cluster has."""
+    """Of `means`."""
+    scaled_residuals: Floats
+    """(rows, covariates, clusters): their squares add up to `variances`."""
     noise_variances: Floats
     """The part of `variances` that is expected from the noise in the cells."""
     total_noise_variances: Floats
@@ -59,13 +60,15 @@ class ArmCovariates:
         total_noise = model.total_noise + (slopes**2 * self.total_noise_variances).sum(axis=1)
         # Noise flattens a slope by its share of the covariate's spread, and that gain is lost.
         shares = np.fmin(self.noise_variances / self.variances, _MAX_ATTENUATION)
+        typical = np.sqrt(model.independent * model.typical)
         return replace(
             model,
             cell_noise=cell_noise,
             total_noise=total_noise,
             independent=model.independent * inflations + cell_noise * (inflations - 1),
+            typical=typical,
             bounds=np.full(len(slopes), np.nan),
-            regression_noise=cell_noise * (inflations - 1)
+            regression_noise=(typical + cell_noise) * (inflations - 1)
             + (slopes**2 * self.variances * shares**2 / (1 - shares)).sum(axis=1),
         )
 
@@ -81,8 +84,6 @@ class PairCovariates:
     """(rows, covariates): the values at which both arms' means are predicted."""
     target_unit_counts: Floats
     """(rows,): the units behind `target`."""
-    unit_covariances: Floats
-    """(rows, covariates, covariates): among the units of both arms."""
     is_optional: Bools
     """(rows,): true where the covariates are balanced, and too sparse or noisy to help often."""
 
@@ -109,7 +110,8 @@ def select_covariates(
     for arm, clusters in zip(arms, (control, treatment), strict=True):
         cluster_counts = count_clusters(clusters)
         is_usable &= arm.variances > (RELATIVE_TOLERANCE * arm.means) ** 2
-        is_usable &= arm.leverage_shares < _get_leverage_limits(cluster_counts)[:, None]
+        shares = (arm.scaled_residuals**2).max(axis=2) / (arms[0].variances + arms[1].variances)
+        is_usable &= shares < _get_leverage_limits(cluster_counts)[:, None]
         is_usable &= (cluster_counts >= _CLUSTERS_PER_COVARIATE)[:, None]
     is_own = np.arange(is_usable.shape[1]) < own_counts[:, None]
     is_usable[:, :-1] &= (is_usable & is_own).any(axis=1, keepdims=True)
@@ -117,7 +119,10 @@ def select_covariates(
     enrollment_gaps = np.abs(np.log(arms[1].means[:, -1] / arms[0].means[:, -1]))
     is_usable[:, -1] &= imbalances[:, -1] > _MIN_ENROLLMENT_IMBALANCE
     is_usable[:, -1] &= enrollment_gaps > _MIN_ENROLLMENT_BIAS * relative_std_errors
-    is_sparse = np.minimum(*(arm.effective_counts for arm in series)) < _MIN_DENSE_EVENT_COUNT
+    is_sparse = np.zeros(len(is_usable), bool)
+    for arm, arm_series in zip(arms, series, strict=True):
+        limits = np.minimum(_MIN_DENSE_UNIT_SHARE * arm.unit_counts[:, 0], _MIN_DENSE_EVENT_COUNT)
+        is_sparse |= arm_series.effective_counts < limits
     noise_shares = np.add(*(arm.noise_variances for arm in arms)) / np.add(
         *(arm.variances for arm in arms)
     )
@@ -125,20 +130,17 @@ def select_covariates(
     is_optional &= ~(is_usable & (imbalances > _SEVERE_IMBALANCE)).any(axis=1)
 
     unit_counts = arms[0].unit_counts + arms[1].unit_counts
-    unit_covariances = _pool_covariances(*arms)
     target = (arms[0].totals.sum(axis=2) + arms[1].totals.sum(axis=2)) / unit_counts
     target_unit_counts = unit_counts[:, 0]
     if phase.covariate_means is not None and phase.covariate_unit_counts is not None:
         # An outlier in a third arm would make both regressions extrapolate.
-        variances = np.diagonal(unit_covariances, axis1=1, axis2=2)[:, :-1] / unit_counts
+        variances = _pool_variances(*arms)[:, :-1] / unit_counts
         distances = np.abs(phase.covariate_means - target[:, :-1]) / np.sqrt(variances)
         is_near = ((distances < _MAX_TARGET_DISTANCE) | ~is_usable[:, :-1]).all(axis=1)
         is_shared = is_near[:, None] & is_usable[:, :-1]
         target[:, :-1] = np.where(is_shared, phase.covariate_means, target[:, :-1])
         target_unit_counts = np.where(is_near, phase.covariate_unit_counts, target_unit_counts)
-    return PairCovariates(
-        arms, is_usable, target, target_unit_counts, unit_covariances, is_optional
-    )
+    return PairCovariates(arms, is_usable, target, target_unit_counts, is_optional)
 
 
 def _describe_covariates(series: CovariateSeries, clusters: ClusterSeries) -> ArmCovariates:
@@ -147,28 +149,26 @@ def _describe_covariates(series: CovariateSeries, clusters: ClusterSeries) -> Ar
     means = totals.sum(axis=2) / unit_counts
     residuals = totals - means[:, :, None] * sizes[:, None]
     scaled = scale_residuals(residuals, clusters)
-    covariances = scaled @ scaled.swapaxes(1, 2)
-    squares = residuals**2 / np.maximum(sizes, 1)[:, None]
     return ArmCovariates(
         totals=totals,
         unit_counts=unit_counts,
         means=means,
-        covariances=covariances,
-        variances=np.diagonal(covariances, axis1=1, axis2=2),
-        leverage_shares=squares.max(axis=2) / squares.sum(axis=2),
+        variances=(scaled**2).sum(axis=2),
+        scaled_residuals=scaled,
         noise_variances=series.noise_variances * compute_noise_factors(clusters)[:, None],
         total_noise_variances=series.total_noise_variances / unit_counts**2,
     )
 
 
-def _pool_covariances(control: ArmCovariates, treatment: ArmCovariates) -> Floats:
-    sums = [arm.covariances * arm.unit_counts[:, None] ** 2 for arm in (control, treatment)]
-    return (sums[0] + sums[1]) / (control.unit_counts + treatment.unit_counts)[:, None]
+def _pool_variances(control: ArmCovariates, treatment: ArmCovariates) -> Floats:
+    """Among the units of both arms."""
+    sums = [arm.variances * arm.unit_counts**2 for arm in (control, treatment)]
+    return (sums[0] + sums[1]) / (control.unit_counts + treatment.unit_counts)
 
 
 def _compute_imbalances(control: ArmCovariates, treatment: ArmCovariates) -> Floats:
     """The differences in means, over the larger of Welch's and Student's standard errors."""
-    unit_variances = np.diagonal(_pool_covariances(control, treatment), axis1=1, axis2=2)
+    unit_variances = _pool_variances(control, treatment)
     student = unit_variances * (1 / control.unit_counts + 1 / treatment.unit_counts)
     std_errors = np.sqrt(np.maximum(control.variances + treatment.variances, student))
     differences = np.abs(treatment.means - control.means)

@@ -18,23 +18,23 @@ _MAX_LEVERAGE = 0.999
 
 @dataclass(frozen=True)
 class Regression:
-    predictions: Floats
-    """(rows, outputs): the fitted values at the target."""
-    covariances: Floats
-    """(rows, outputs, outputs): of the predictions."""
+    intercepts: Floats
+    """(rows, outputs)"""
+    scores: Floats
+    """(rows, outputs, clusters): their products add up to the intercepts' covariances."""
+    influences: Floats
+    """(rows, clusters): each cluster's weight in an intercept."""
     slopes: Floats
     """(rows, outputs, covariates)"""
     is_used: Bools
     """(rows, covariates)"""
     degrees_of_freedom: Floats
-    inflations: Floats
-    """(rows,): the prediction's variance over that of a mean, since the slopes are estimated."""
 
 
 def fit_regression(
-    outputs: Floats, weights: Floats, covariates: Floats, is_usable: Bools, target: Floats
+    outputs: Floats, weights: Floats, covariates: Floats, is_usable: Bools
 ) -> Regression:
-    """Regress `outputs` on an intercept and the usable `covariates`, and predict at `target`.
+    """Regress `outputs` on an intercept and the usable `covariates`.
 
     `outputs` and `covariates` are (rows, variables, clusters). Gram-Schmidt takes the covariates
     one at a time, so each row can leave out its own.
@@ -68,14 +68,14 @@ def fit_regression(
     residuals = (outputs - means) * roots
     coordinates = residuals @ basis.swapaxes(1, 2)
     residuals -= coordinates @ basis
-    offsets = transform @ (target[:, :, None] - centres)
+    offsets = -transform @ centres
     influences = roots + offsets.swapaxes(1, 2) @ basis
     scores = residuals * (influences / np.sqrt(1 - leverages[:, None]))
     return Regression(
-        predictions=(means + coordinates @ offsets)[:, :, 0],
-        covariances=scores @ scores.swapaxes(1, 2),
+        intercepts=(means + coordinates @ offsets)[:, :, 0],
+        scores=scores,
+        influences=(influences * roots)[:, 0],
         slopes=coordinates @ transform,
         is_used=is_used,
         degrees_of_freedom=(weights > 0).sum(axis=1) - 1.0 - is_used.sum(axis=1),
-        inflations=(influences[:, 0] ** 2).sum(axis=1),
     )

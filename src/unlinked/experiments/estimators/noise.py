@@ -9,8 +9,9 @@ from unlinked.experiments.arrays import Bools, Floats
 from unlinked.experiments.domain.series import ClusterSeries
 
 # Subtracting all of the noise's expected share would too often leave less than the true variance.
-# The margin is this many times the share, over the root of the degrees of freedom.
-_NOISE_MARGIN = 1.2
+# The margin is a multiple of that share over the root of the degrees of freedom. The multiple grows
+# with the logarithm of noise over the independent variance, which is then less of a floor.
+_MIN_MARGIN, _MARGIN_SLOPE, _MAX_MARGIN = 0.55, 0.08, 1.2
 
 
 @dataclass(frozen=True)
@@ -23,27 +24,37 @@ class VarianceModel:
     """The variance of the noise in the value itself. It is 0 for a whole arm."""
     independent: Floats
     """The variance if a unit's batches were uncorrelated."""
+    typical: Floats
+    """A guess at the variance from linked rows. Only `privacy_cost` depends on it."""
     bounds: Floats
     """The most that the variance can be, or NaN. If it equals `independent`, that is exact."""
     pooled_std_errors: Floats
     """The most that batches without cells can add to the standard error."""
     regression_noise: Floats
-    """The variance that noise adds through estimated slopes."""
+    """The variance that estimating slopes from noisy cells adds."""
 
     @property
     def is_exact(self) -> Bools:
         return np.asarray(self.bounds <= self.independent)
 
-    def estimate(self, cell_variances: Floats, degrees_of_freedom: Floats) -> tuple[Floats, Floats]:
+    def estimate(
+        self, cell_variances: Floats, degrees_of_freedom: Floats, margin_factor: float = 1
+    ) -> tuple[Floats, Floats]:
         """The value's variance, and the part of it that linked rows would not have."""
-        shares = np.maximum(1 - _NOISE_MARGIN / np.sqrt(degrees_of_freedom), 0)
-        lower = cell_variances - shares * self.cell_noise
+        errors = self.cell_noise / np.sqrt(degrees_of_freedom)
+        multiples = _MIN_MARGIN + _MARGIN_SLOPE * np.log1p(4 * errors / self.independent)
+        margins = margin_factor * np.fmin(multiples, _MAX_MARGIN) * errors
+        lower = cell_variances - self.cell_noise + margins
         variances = np.minimum(np.maximum(self.independent, lower), cell_variances)
         variances = np.fmin((np.sqrt(variances) + self.pooled_std_errors) ** 2, self.bounds)
         variances = np.where(self.is_exact, self.bounds, variances)
 
-        linked = np.fmax(self.independent, cell_variances - self.cell_noise) - self.regression_noise
-        linked = np.clip(linked, variances / 100, variances)
+        # `typical` stands, unless the cells are over two of the noise's standard errors from it.
+        centres = cell_variances - self.cell_noise - self.regression_noise
+        radii = 2 * np.sqrt(2) * errors
+        upper = (np.sqrt(np.maximum(centres + radii, 0)) + self.pooled_std_errors) ** 2
+        linked = np.maximum(np.clip(self.typical, centres - radii, upper), self.typical / 4)
+        linked = np.where(self.is_exact, variances, np.minimum(linked, variances))
         return variances + self.total_noise, variances + self.total_noise - linked
 
     def add(self, other: Self) -> Self:

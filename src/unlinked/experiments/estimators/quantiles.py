@@ -9,7 +9,8 @@ from unlinked.experiments.domain.series import PopulationSeries, QuantileSeries
 from unlinked.experiments.estimators.contrast import ArmEstimate
 from unlinked.experiments.estimators.linearization import Linearization
 
-_INVERSION_STD_ERRORS = 2
+# A jump to the next repeated value errs one way, so it counts within a one-sided 95% limit.
+_INVERSION_STD_ERRORS = 1.7
 # With fewer events beyond the quantile, their count is too far from normal.
 _MIN_TAIL_EVENTS = 10
 _TOLERANCE = 0.01
@@ -39,7 +40,9 @@ def estimate_quantile(histogram: QuantileSeries, share: ArmEstimate, levels: Flo
     margins = _INVERSION_STD_ERRORS * np.sqrt(sampling + noise)
     lower, upper = (invert_histogram(histogram, levels + sign * margins) for sign in (-1, 1))
     variances = ((upper - lower) / (2 * _INVERSION_STD_ERRORS)) ** 2
-    range_variances = (_compute_error_bounds(histogram, levels) / _INVERSION_STD_ERRORS) ** 2
+    # Each arm can be off by a whole jump, and the interval must reach the sum of two.
+    variances += _find_largest_jumps(histogram, lower, upper) ** 2 / 2
+    range_variances = (_compute_error_bounds(histogram, levels) / 2) ** 2
     has_interval = event_counts * np.minimum(levels, 1 - levels) >= _MIN_TAIL_EVENTS
     privacy_shares = np.fmin((np.fmax(share.privacy_variances, 0) + noise) / (sampling + noise), 1)
     return replace(
@@ -65,6 +68,15 @@ def invert_histogram(histogram: QuantileSeries, levels: Floats) -> Floats:
         histogram.lower_values, histogram.upper_values, histogram.event_counts, levels, strict=True
     )
     return np.array([_invert_buckets(*row) for row in rows])
+
+
+def _find_largest_jumps(histogram: QuantileSeries, lower: Floats, upper: Floats) -> Floats:
+    """(rows,): the widest gap beside a repeated value from `lower` to `upper`, or 0 if none."""
+    values, limits = histogram.lower_values, np.stack([lower, upper], axis=1)
+    is_repeated = (values == histogram.upper_values) & (histogram.event_counts != 0)
+    is_repeated &= (values >= limits[:, :1]) & (values <= limits[:, 1:])
+    points = np.sort(np.hstack([np.where(is_repeated, values, limits[:, :1]), limits]), axis=1)
+    return np.asarray(np.diff(points, axis=1).max(axis=1) * is_repeated.any(axis=1))
 
 
 def _compute_error_bounds(histogram: QuantileSeries, levels: Floats) -> Floats:

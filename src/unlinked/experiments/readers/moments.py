@@ -18,7 +18,8 @@ _SUMS = (
 )
 _VALUES = (
     *("event_total", "event_deviations", "clusters", "subsets", "square_cells"),
-    *("noise_variance", "subset_noise_variance", "later_contributors", "max_unit_experiments"),
+    *("noise_variance", "square_noise_variance", "subset_noise_variance"),
+    *("later_contributors", "max_unit_experiments"),
 )
 _BUCKET_SUMS = ("bucket_events", "bucket_totals", "bucket_squares")
 _ARRAYS = ("cluster_totals", "cluster_squares", "subset_totals", "bucket_lowers", "bucket_uppers")

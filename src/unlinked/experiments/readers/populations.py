@@ -14,6 +14,7 @@ from unlinked.experiments.domain.series import (
     CovariateSeries,
     PopulationSeries,
     QuantileSeries,
+    SquareSeries,
     SubsetSeries,
 )
 from unlinked.experiments.estimators.cluster import merge_clusters
@@ -191,9 +192,11 @@ class PopulationReader:
     def _read_total_noise(self, moments: Sequence[Moment | None]) -> Floats:
         return self._repeat_values(moments, "noise_variance") * self._is_segment
 
-    def _read_cell_noise(self, moments: Sequence[Moment | None]) -> Floats:
+    def _read_cell_noise(
+        self, moments: Sequence[Moment | None], column: str = "noise_variance"
+    ) -> Floats:
         merged_counts = self._repeat_values(moments, "clusters") / self.cluster_count
-        return self._repeat_values(moments, "noise_variance") * merged_counts
+        return self._repeat_values(moments, column) * merged_counts
 
     def _read_cells(self, moments: Sequence[Moment | None], column: str) -> Floats:
         """(days, moments, clusters). A cluster without units holds only noise, and is cleared."""
@@ -204,10 +207,13 @@ class PopulationReader:
                 cells[:, index] = merge_clusters(stored, self.cluster_count)
         return np.asarray(cells * (self._cluster_units > 0)[:, None])
 
-    def _read_squares(self, moment: Moment | None) -> Floats | None:
+    def _read_squares(self, moment: Moment | None) -> SquareSeries | None:
         if moment is None or not moment.get_value("square_cells"):
             return None
-        return self._read_cells([moment], "cluster_squares")[:, 0]
+        return SquareSeries(
+            self._read_cells([moment], "cluster_squares")[:, 0],
+            self._read_cell_noise([moment], "square_noise_variance")[:, 0],
+        )
 
     def _read_histogram(self, arm: Moment | None) -> QuantileSeries:
         """The arm's sums say where in each bucket its events lie, for its segments too."""
