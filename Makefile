@@ -7,6 +7,7 @@ SQL := analyses macros models tests $(wildcard examples/*/macros examples/*/mode
 ASSETS := 'src/unlinked/dashboard/assets/**/*.{js,css}'
 
 .PHONY: demo dashboard test test-long test-spark bench calibrate audit audit-quick lint format
+.PHONY: test-postgres demo-postgres bench-postgres
 
 $(UV):
 	@$(PYTHON) -m venv .venv-uv 2>/dev/null || { echo "$(MISSING_PYTHON)" >&2; exit 1; }
@@ -17,6 +18,13 @@ $(UV):
 
 .venv/.%: pyproject.toml .venv/pyvenv.cfg
 	$(UV) pip install --quiet --upgrade --python .venv --editable ".$(if $(filter base,$*),,[$*])"
+	touch $@
+
+# An environment of its own, because the tests' copy of DuckDB's extension pins another DuckDB.
+.venv-postgres/.installed: pyproject.toml python_tests/postgres/requirements.txt .python-version | $(UV)
+	@$(UV) venv --quiet --clear .venv-postgres 2>/dev/null || { echo "$(MISSING_PYTHON)" >&2; exit 1; }
+	$(UV) pip install --quiet --python .venv-postgres --editable ".[postgres]" hatchling pandas pytest pytest-xdist \
+		--requirements python_tests/postgres/requirements.txt --overrides python_tests/postgres/requirements.txt
 	touch $@
 
 # axe-core for the browser tests, and Prettier.
@@ -42,6 +50,16 @@ test-long: .venv/.dev
 
 test-spark: .venv/.dev .venv/.spark
 	$(BIN)/pytest -q -m spark -n 2
+
+test-postgres: .venv-postgres/.installed
+	.venv-postgres/bin/pytest -q -n 2 --dist loadfile python_tests/postgres
+
+demo-postgres: .venv-postgres/.installed
+	POSTGRES_EXTENSION=$$(find "$(CURDIR)/.venv-postgres" -name postgres_scanner.duckdb_extension) \
+		.venv-postgres/bin/python examples/postgres/run.py
+
+bench-postgres: .venv-postgres/.installed
+	PYTHONPATH=python_tests .venv-postgres/bin/python -m benchmarks.postgres
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks.speed

@@ -14,6 +14,6 @@ models:
     +pre-hook: "{{ unlinked.validate_not_cloning() }}"
 
 # Spark's session outlives a failed model, and would keep its ids and key. DuckDB gets no hook.
-on-run-end: "{{ config(enabled=not unlinked.has_transactions()) }}{% if execute %}{% do unlinked.release_all() %}{% endif %}"
+on-run-end: "{{ config(enabled=target.type == 'spark') }}{% if execute %}{% do unlinked.release_all() %}{% endif %}"
 
 clean-targets: [target, logs]

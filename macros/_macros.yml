@@ -14,6 +14,8 @@ macros:
     description: Writes the state to Parquet. It never replaces a fuller backup.
   - name: restore
     description: Replaces the state with a backup.
+  - name: publish
+    description: Copies the results and a backup to the PostgreSQL schema of `unlinked_publish_to`, as each run does.
   - name: acknowledge
     description: Accepts a known incident, so that its day is rolled. `status` keeps the caveat.
   - name: restate_day

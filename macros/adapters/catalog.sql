@@ -22,6 +22,22 @@
     {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}
 
+{# The format_table_name of the table that a user names by `parts`, which may omit its schema. #}
+{% macro qualify_table_name(parts) %}
+    {{ return(adapter.dispatch("qualify_table_name", "unlinked")(parts) | lower) }}
+{% endmacro %}
+{% macro default__qualify_table_name(parts) %}
+    {% do unlinked.raise_unsupported_adapter() %}
+{% endmacro %}
+
+{# What stores a table, in lower case: duckdb, postgres, ducklake, delta, iceberg, hudi or another. #}
+{% macro get_table_format(relation) %}
+    {{ return(adapter.dispatch("get_table_format", "unlinked")(relation)) }}
+{% endmacro %}
+{% macro default__get_table_format(relation) %}
+    {% do unlinked.raise_unsupported_adapter() %}
+{% endmacro %}
+
 {# A relation's unquoted, lower-case name, for messages and comparisons. #}
 {% macro format_table_name(relation) %}
     {{ return([relation.database, relation.schema, relation.identifier] | select | join(".") | lower) }}
@@ -30,6 +46,12 @@
 {# The relation named `identifier` in the schema of `relation`. #}
 {% macro get_sibling_relation(relation, identifier) %}
     {{ return(api.Relation.create(database=relation.database, schema=relation.schema, identifier=identifier)) }}
+{% endmacro %}
+
+{# The relation of one of the package's models in this target. Unlike `ref`, it needs no dependency, and is never deferred. #}
+{% macro get_model_relation(name) %}
+    {% set node = graph.nodes["model.unlinked." ~ name] %}
+    {{ return(api.Relation.create(database=node.database, schema=node.schema, identifier=node.alias)) }}
 {% endmacro %}
 
 {% macro format_table_names(relations) %}

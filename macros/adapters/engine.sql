@@ -3,9 +3,15 @@
     implements it. dbt resolves every dispatch while parsing, so each needs a default.
 #}
 {% macro raise_unsupported_adapter() %}
+    {# dbt also renders the disabled models of a PostgreSQL target, and discards their SQL. #}
+    {% if target.type == "postgres" and not execute %} {{ return(none) }} {% endif %}
     {% do unlinked.raise_error(
         "the target '" ~ target.name ~ "' uses the adapter '" ~ target.type ~ "', and this package runs only on "
-        ~ "duckdb and spark. Use a target of one of those types, or install the package in a project that has one."
+        ~ "duckdb and spark. " ~ (
+            "Run it with `--target` and a duckdb target that attaches this database (docs/postgres.md)."
+            if target.type == "postgres"
+            else "Use a target of one of those types, or install the package in a project that has one."
+        )
     ) %}
 {% endmacro %}
 
@@ -42,3 +48,9 @@
 {% macro default__find_logging_settings() %}
     {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}
+
+{# Whether the engine's other users can read the key ring. #}
+{% macro is_shared_server() %}
+    {{ return(adapter.dispatch("is_shared_server", "unlinked")()) }}
+{% endmacro %}
+{% macro default__is_shared_server() %} {% do unlinked.raise_unsupported_adapter() %} {% endmacro %}

@@ -4,7 +4,9 @@
 
 {# An operation has no on-run-end hook, so its working tables are released here. #}
 {% macro raise_error(message) %}
-    {% if execute and flags.WHICH == "run-operation" %} {% do unlinked.release_all() %} {% endif %}
+    {% if execute and flags.WHICH == "run-operation" and target.type == "spark" %}
+        {% do unlinked.release_all() %}
+    {% endif %}
     {% do exceptions.raise_compiler_error("unlinked: " ~ unlinked.escape_control_characters(message)) %}
 {% endmacro %}
 

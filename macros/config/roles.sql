@@ -64,8 +64,14 @@
     {% endfor %}
 {% endmacro %}
 
-{# Whether a feature is switched on: "experiments" or "surveys". #}
+{#
+    Whether a feature is switched on: "experiments" or "surveys". A PostgreSQL target builds only the
+    user's own models. The adapter's type is tested because dbt-databricks would inherit Spark's macros.
+#}
 {% macro is_enabled(feature) %}
+    {% if target.type == "postgres" %} {{ return(false) }}
+    {% elif target.type not in ["duckdb", "spark"] %} {% do unlinked.raise_unsupported_adapter() %}
+    {% endif %}
     {% do unlinked.validate_settings() %}
     {{ return(unlinked.get_roles()[feature][0] in unlinked.get_input_names()) }}
 {% endmacro %}

@@ -15,9 +15,11 @@
         "unlinked_alpha": 0.05,
         "unlinked_target_lift": 0.02,
         "unlinked_allow_spill": false,
+        "unlinked_allow_shared_server": false,
         "unlinked_rows_at_a_time": none,
         "unlinked_spark_tables": none,
         "unlinked_export_path": none,
+        "unlinked_publish_to": none,
     }) }}
 {% endmacro %}
 

@@ -30,11 +30,14 @@
 {% endmacro %}
 
 {#
-    Makes a data test depend on the export. `dbt build` otherwise skips the export when a test on an
+    Makes a data test depend on the export and the publication. `dbt build` otherwise skips them when a test on an
     exported relation fails, and readers would keep the last healthy results.
 #}
 {% macro run_after_export() %}
     {% if not execute and unlinked.has_estimates("experiments") and unlinked.get_setting("export_path") %}
         {% do ref("unlinked", "unlinked_experiment_export") %}
+    {% endif %}
+    {% if not execute and unlinked.is_publishing() %}
+        {% do ref("unlinked", "unlinked_publication") %}
     {% endif %}
 {% endmacro %}

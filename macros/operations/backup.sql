@@ -4,7 +4,12 @@
 #}
 {% macro backup(path, overwrite=false) %}
     {% set directory = unlinked.get_backup_directory(path) %}
-    {% set tables = unlinked.list_state_tables(directory) %}
+    {% if unlinked.find_publication_table(directory) %}
+        {% do unlinked.raise_error(
+            "path is '" ~ directory ~ "', a PostgreSQL schema. To back up there, set the var unlinked_publish_to to it."
+        ) %}
+    {% endif %}
+    {% set tables = unlinked.list_state_files(directory) %}
     {% for table in tables %}
         {% if not table.is_built and not table.is_optional %}
             {% do unlinked.raise_error(

@@ -11,6 +11,7 @@
 {% endmacro %}
 
 {% macro get_built_store() %}
+    {% if target.type == "postgres" %} {% do unlinked.raise_unsupported_adapter() %} {% endif %}
     {% if not unlinked.is_enabled("experiments") or unlinked.get_spark_directory() %}
         {% do unlinked.raise_error("this command needs the project and target that roll up the experiments.") %}
     {% endif %}

@@ -1,15 +1,30 @@
 {#
-    Replaces the state with the backup in the directory `path`, in one transaction. Without
-    `confirm: true` it only reports. A table that holds more than its backup needs `overwrite: true`.
+    Replaces the state with the backup in `path`, a directory or a published PostgreSQL schema, in one
+    transaction. Without `confirm: true` it only reports. A table that holds more than its backup needs
+    `overwrite: true`.
 #}
 {% macro restore(path, confirm=false, overwrite=false) %}
     {% set directory = unlinked.get_backup_directory(path) %}
     {% if unlinked.get_spark_directory() %}
         {% do unlinked.raise_error("this target only reads Spark's store. Restore Spark's own table (docs/spark.md).") %}
     {% endif %}
-    {% set tables = unlinked.list_state_tables(directory) | selectattr("has_file") | list %}
-    {% if not tables %}
-        {% do unlinked.raise_error("path is '" ~ directory ~ "', which holds no backup. Give the directory that unlinked.backup wrote to.") %}
+    {% set publication_table = unlinked.find_publication_table(directory) %}
+    {% do unlinked.commit_transaction() %}
+    {# PostgreSQL's tables are read in the transaction too, so that they are of one publication. #}
+    {% do unlinked.execute_statement("begin transaction") %}
+    {% set publication = publication_table and unlinked.read_publication(publication_table) %}
+    {% set tables = (
+        unlinked.list_published_state(publication_table, publication) if publication_table else unlinked.list_state_files(directory)
+    ) | selectattr("has_file") | list %}
+    {% if not tables and publication_table and publication_table == unlinked.find_publication_table(unlinked.get_setting("publish_to")) %}
+        {% do unlinked.execute_statement("rollback") %}
+        {% do unlinked.log_info("nothing is published to " ~ directory ~ " yet, so there is nothing to restore.") %}
+        {{ return(none) }}
+    {% elif not tables %}
+        {% do unlinked.raise_error(
+            "path is '" ~ directory ~ "', which holds no backup. Give the directory that unlinked.backup wrote to, "
+            ~ "or the schema of unlinked_publish_to."
+        ) %}
     {% endif %}
     {% for table in tables %}
         {% set backup_rows = unlinked.count_rows("(" ~ table.select_contents(table.reader) ~ ")", "true") %}
@@ -26,17 +41,21 @@
         ) %}
     {% endfor %}
     {% if not unlinked.is_confirmed(confirm) %}
+        {% do unlinked.execute_statement("rollback") %}
         {% do unlinked.log_info("add `confirm: true` to restore.") %} {{ return(none) }}
     {% endif %}
 
-    {% call unlinked.run_in_transaction() %}
-        {% for table in tables %}
-            {% do run_query("create schema if not exists " ~ table.relation.without_identifier()) %}
-            {% do run_query("create or replace table " ~ table.relation ~ " as select * from " ~ table.reader) %}
-            {% for name in table.derived_tables %}
-                {% do run_query("drop table if exists " ~ ref("unlinked", name)) %}
-            {% endfor %}
+    {% for table in tables %}
+        {% do run_query("create schema if not exists " ~ table.relation.without_identifier()) %}
+        {% do run_query("create or replace table " ~ table.relation ~ " as select * from " ~ table.reader) %}
+        {% for name in table.derived_tables %}
+            {% do run_query("drop table if exists " ~ ref("unlinked", name)) %}
         {% endfor %}
-    {% endcall %}
+    {% endfor %}
+    {% if publication %}
+        {% do unlinked.record_publication(publication.publication_id, is_only=true) %}
+    {% else %} {% do run_query("drop table if exists " ~ unlinked.get_known_publications()) %}
+    {% endif %}
+    {% do unlinked.execute_statement("commit") %}
     {% do unlinked.log_info("restored. Run `dbt run` to rebuild the other tables and roll the days since the backup.") %}
 {% endmacro %}

@@ -40,8 +40,10 @@
 
 {% macro append_purge_log(table, partitions, purge_id, is_owner) %}
     {% set log = unlinked.get_purge_log(table) %}
-    {% do run_query("create table if not exists " ~ log ~ " as " ~ unlinked.select_purge_log_rows([])) %}
-    {% do adapter.cache_added(log.incorporate(type="table")) %}
+    {% if not load_relation(log) %}
+        {% do run_query("create table if not exists " ~ log ~ " as " ~ unlinked.select_purge_log_rows([])) %}
+        {% do adapter.cache_added(log.incorporate(type="table")) %}
+    {% endif %}
     {% set statement %}
         insert into {{ log }} values
         {% for partition in partitions %}

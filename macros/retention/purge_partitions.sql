@@ -3,7 +3,7 @@
     {% set operation = unlinked.plan_operation() %}
     {% set notices = unlinked.select_notices(operation.context, operation.plan, operation.context.store) %}
     {% set errors = unlinked.create_temp_table("errors", "select * from " ~ operation.plan.errors ~ " union all " ~ notices) %}
-    {{ return(dict(operation, plan=dict(operation.plan, errors=errors))) }}
+    {{ return({"context": unlinked.release_cached_inputs(operation.context), "plan": dict(operation.plan, errors=errors)}) }}
 {% endmacro %}
 
 {#
@@ -19,12 +19,14 @@
       take_ownership         see validate_purge_owner
       whole_days             it can't tell event names apart
       include_filtered_rows  raw rows and events need not be equally many
+      is_read_only           a dry run counts the rows, in place of a delete that it rolls back
       can_defer              the purge of another table may finish the partitions
 
     Returns "deleted", "verified", "deferred" or "empty".
 #}
 {% macro purge_partitions(operation, options, delete_rows, arguments=none) %}
     {% set context, can_roll_back = operation.context, unlinked.has_transactions() %}
+    {% if options.confirm %} {% do unlinked.validate_published() %} {% endif %}
     {% do unlinked.commit_transaction() %}
     {# Explicit statements, because `disable_transactions` in a profile switches off dbt's own. #}
     {% if can_roll_back %} {% do run_query("begin transaction") %} {% endif %}
@@ -44,7 +46,7 @@
     {% endif %}
     {% set is_owner = unlinked.validate_purge_owner(context.store, options.tables, selection.partitions, options.take_ownership) %}
 
-    {% set changes = unlinked.measure_delete(operation, partitions, selection, delete_rows, arguments) if can_roll_back
+    {% set changes = unlinked.measure_delete(operation, partitions, selection, delete_rows, arguments) if can_roll_back and not options.is_read_only
         else unlinked.predict_delete(context, options.tables, selection, delete_rows, arguments) %}
     {% set error = unlinked.describe_delete_error(options, selection, changes) %}
     {% set outcome = "deferred" if changes.remaining_events else "deleted" if options.confirm else "verified" %}
@@ -66,18 +68,22 @@
         {% do unlinked.write_retention_table(context, dict(operation.plan, partitions="(" ~ remaining ~ ")")) %}
     {% endif %}
     {% do unlinked.log_info(unlinked.describe_purge_outcome(outcome, options, selection, changes)) %}
+    {% if outcome == "deleted" %} {% do unlinked.report_residual_rows(options.tables) %} {% endif %}
     {{ return(outcome) }}
+{% endmacro %}
+
+{# The planned partitions that nothing needs. #}
+{% macro select_unneeded_partitions(context, plan) %}
+    {% set needs = unlinked.select_retention_needs(context, plan, unlinked.get_store_progress(context.store).high_watermark) %}
+    select partitions.*
+    from ({{ unlinked.select_live_partitions(plan) }}) as partitions
+    anti join ({{ needs }}) as needs on {{ unlinked.is_needed("partitions", "needs") }}
 {% endmacro %}
 
 {# The events input's partitions as they are now. One is deletable if it is as planned, and nothing needs it. #}
 {% macro select_purge_candidates(context, plan, whole_days) %}
-    {% set needs = unlinked.select_retention_needs(context, plan, unlinked.get_store_progress(context.store).high_watermark) %}
     with
-        unneeded as (
-            select partitions.*
-            from ({{ unlinked.select_live_partitions(plan) }}) as partitions
-            anti join ({{ needs }}) as needs on {{ unlinked.is_needed("partitions", "needs") }}
-        ),
+        unneeded as ({{ unlinked.select_unneeded_partitions(context, plan) }}),
 
         judged as (
             select

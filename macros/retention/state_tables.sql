@@ -8,10 +8,10 @@
 {% endmacro %}
 
 {#
-    The tables that can't be rebuilt, each with its file in `directory`. `select_contents` lists what a
+    The tables that can't be rebuilt. `select_contents` lists what a
     table or file holds, as (item, size). An optional table follows the store, whose own check protects it.
 #}
-{% macro list_state_tables(directory) %}
+{% macro list_state_tables() %}
     {% set candidates = {
         "experiments": {
             "name": "unlinked_store", "unit": "batches", "select_contents": unlinked.select_stored_batches,
@@ -28,10 +28,19 @@
     } %}
     {% set tables = [] %}
     {% for name, table in candidates.items() if unlinked.is_enabled(table.half or name) %}
-        {% set relation = ref("unlinked", table.name) %}
+        {% set relation = unlinked.get_model_relation(table.name) %}
+        {% do tables.append(dict(table, relation=relation, is_built=load_relation(relation) is not none)) %}
+    {% endfor %}
+    {{ return(tables) }}
+{% endmacro %}
+
+{# list_state_tables, each with its `file` in `directory` and the `reader` of that file. #}
+{% macro list_state_files(directory) %}
+    {% set tables = [] %}
+    {% for table in unlinked.list_state_tables() %}
         {% set file = directory ~ "/" ~ table.name ~ ".parquet" %}
         {% do tables.append(dict(
-            table, relation=relation, is_built=load_relation(relation) is not none, file=file, has_file=unlinked.is_existing_file(file),
+            table, file=file, has_file=unlinked.is_existing_file(file),
             reader="read_parquet(" ~ unlinked.quote_literal(unlinked.escape_glob(file)) ~ ", hive_partitioning = false)"
         )) %}
     {% endfor %}

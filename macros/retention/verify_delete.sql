@@ -1,7 +1,8 @@
 {# Runs the delete in the open transaction, and returns what it changed in the input views. #}
 {% macro measure_delete(operation, partitions, selection, delete_rows, arguments) %}
     {% set context = operation.context %}
-    {% set assignments_checksum = unlinked.get_checksum(context.assignments, context.assignment_columns) %}
+    {% set assignments_checksum = unlinked.get_input_checksum(context, "assignments") %}
+    {% set later_checksum = unlinked.get_later_events_checksum(context) %}
     {% set raw_rows = delete_rows(selection, true, arguments) %}
     {% set query %}
         select
@@ -14,14 +15,19 @@
             on previous.loaded_day is not distinct from remaining.loaded_day
             and previous.event_name is not distinct from remaining.event_name
     {% endset %}
+    {% set changes = unlinked.fetch_rows(query)[0] %}
     {{ return(dict(
-        unlinked.fetch_rows(query)[0],
+        changes,
+        changed_partitions=changes.changed_partitions + (later_checksum != unlinked.get_later_events_checksum(context)),
         raw_rows=raw_rows,
-        changes_assignments=assignments_checksum != unlinked.get_checksum(context.assignments, context.assignment_columns)
+        changes_assignments=assignments_checksum != unlinked.get_input_checksum(context, "assignments")
     )) }}
 {% endmacro %}
 
-{# For an engine that can't roll back: the same figures, as far as counts and lineage give them. #}
+{#
+    The same figures, as far as counts and lineage give them: for an engine that can't roll back, and
+    for a dry run in PostgreSQL. There the real purge measures whether it changes a shared table's assignments.
+#}
 {% macro predict_delete(context, tables, selection, delete_rows, arguments) %}
     {% set raw_rows = delete_rows(selection, false, arguments) %}
     {% set assignment_tables = unlinked.format_table_names(unlinked.list_scanned_tables(context.assignments)) %}
@@ -29,7 +35,8 @@
         "raw_rows": raw_rows,
         "remaining_events": [selection.event_count - raw_rows, 0] | max,
         "changed_partitions": 0,
-        "changes_assignments": unlinked.format_table_names(tables) | select("in", assignment_tables) | list | length > 0,
+        "changes_assignments": not unlinked.has_transactions()
+            and unlinked.format_table_names(tables) | select("in", assignment_tables) | list | length > 0,
     }) }}
 {% endmacro %}
 
@@ -66,9 +73,15 @@
     concat(count(*), ':', sum(hash({{ expressions | join(", ") }})))
 {%- endmacro %}
 
-{% macro get_checksum(relation, columns) %}
+{# The checksum of the input `role`, "assignments" or "events". #}
+{% macro get_input_checksum(context, role) %}
+    {% set input = context.postgres[role] %}
+    {% if input and input.is_plain %}
+        {{ return(unlinked.get_postgres_checksum(input)) }}
+    {% endif %}
+    {% set columns = context.event_columns if role == "events" else context.assignment_columns %}
     {% set checksum = unlinked.render_checksum(columns.values() | map(attribute="sql")) %}
-    {{ return(run_query("select " ~ checksum ~ " from " ~ relation)[0][0]) }}
+    {{ return(run_query("select " ~ checksum ~ " from " ~ context[role])[0][0]) }}
 {% endmacro %}
 
 {# The events input by partition. loaded_day is null for rows whose loaded_at can't be read. #}

@@ -18,6 +18,7 @@
     {{ return(dict(
         context,
         event_tables=unlinked.list_scanned_tables(settings.events),
+        postgres=unlinked.describe_postgres_inputs(settings),
         key_ring=keys,
         key_fingerprints=key_fingerprints,
         last_write_id=unlinked.migrate_store(context),

@@ -17,11 +17,13 @@
     {% set specs = unlinked.fetch_specs(context, context.metrics) %}
     {% set segment_names = unlinked.fetch_segment_names(context) %}
     {% set purge_log = unlinked.select_purge_log(context) %}
+    {% do unlinked.cache_assignments(context, segment_names) %}
     {% set steps = unlinked.build_source_steps(context, segment_names, purge_log) %}
 
     {% set bounds = unlinked.fetch_rows(unlinked.select_source_bounds(context, steps, purge_log))[0] %}
     {% set first_day = [[bounds.last_known_day + 1, bounds.recount_from, request.day if request else none] | reject("none") | min, 0] | max %}
     {% set count_through = [context.through_day, bounds.last_known_day] | max %}
+    {% do unlinked.cache_events(context, specs, first_day, count_through) %}
     {% set scan = unlinked.scan_source(context, steps, bounds, first_day, count_through) %}
     {% set write_id = unlinked.get_next_write_id([context.last_write_id, bounds.last_purge_id] | max) %}
     {% set bounds = dict(

@@ -8,6 +8,13 @@
             ~ "and delete the engine's log, which may already hold the key."
         ) %}
     {% endif %}
+    {% if unlinked.is_shared_server() and unlinked.get_setting("allow_shared_server") | string | lower != "true" %}
+        {% do unlinked.raise_error(
+            "this target connects to a Spark server, where any SQL user can read the key from the environment. "
+            ~ "Use `method: session`. If all of the server's users may hold the key, set the var "
+            ~ "unlinked_allow_shared_server to true."
+        ) %}
+    {% endif %}
     {% do unlinked.validate_spill_settings() %}
 {% endmacro %}
 

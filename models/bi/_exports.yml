@@ -27,3 +27,13 @@ models:
       pre_hook: "{{ unlinked.export_during_build('surveys') }}"
       meta: *meta
     columns: *files
+
+  - name: unlinked_publication
+    description: >
+      Building it copies the results and a backup to the PostgreSQL schema in `unlinked_publish_to`.
+      A held day, or a failed health or retention test, doesn't stop it.
+    columns:
+      - name: published_to
+        description: That schema.
+      - name: publication_id
+        description: The id of the dbt invocation that built this model.

@@ -1,7 +1,16 @@
 """`purge` on raw tables and views as users have them: each refusal, and its documented fix."""
 
+import json
+
 import pytest
-from retention.routine import Routine, concat_datasets, generate_dataset, get_date, get_time
+from retention.routine import (
+    Routine,
+    concat_datasets,
+    create_project,
+    generate_dataset,
+    get_date,
+    get_time,
+)
 
 
 @pytest.fixture
@@ -192,3 +201,21 @@ def test_an_experiment_ended_on_its_last_stored_day_closes_and_releases_its_assi
     assert routine.count_rows() == routine.count_rows("raw.assignments") == 0
     routine.finish(9)
     routine.assert_exact()
+
+
+def test_a_table_that_dbt_copies_from_elsewhere_is_refused(tmp_path):
+    project = create_project(tmp_path)
+    source = {
+        "name": "raw",
+        "tables": [{"name": "events", "config": {"meta": {"plugin": "excel"}}}],
+    }
+    project.write("models/sources.yml", json.dumps({"sources": [source]}))
+    project.write(
+        "models/my_assignments.sql", "{{ config(materialized='table') }} from raw.assignments"
+    )
+    routine = Routine(project, generate_dataset(day_count=1))
+    routine.land(1)
+    routine.roll()
+    assert_refused(routine, "is a copy that the plugin excel fills")
+    outcome = routine.operate("purge_assignments", table="my_assignments", check=False)
+    assert "is a copy that a model fills" in outcome.log

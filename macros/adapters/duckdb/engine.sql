@@ -26,3 +26,5 @@
     {% endset %}
     {{ return(unlinked.fetch_rows(query) | map(attribute="name") | list) }}
 {% endmacro %}
+
+{% macro duckdb__is_shared_server() %} {{ return(false) }} {% endmacro %}

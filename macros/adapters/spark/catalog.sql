@@ -6,10 +6,22 @@
     {% set plan = run_query("explain extended select * from " ~ relation)[0][0] %}
     {% do run_query("set " ~ option ~ " = " ~ limit) %}
     {% set tables = [] %}
-    {% for name in modules.re.findall("SubqueryAlias \\w+\\.(\\w+\\.\\w+)\\n[ :+-]*\\w*Relation", plan) | unique %}
-        {% do tables.append(api.Relation.create(schema=name.split(".")[0], identifier=name.split(".")[1])) %}
+    {% for name in modules.re.findall("SubqueryAlias (\\w+(?:\\.\\w+){2,})\\n[ :+-]*\\w*Relation", plan) | unique %}
+        {% set schema, identifier = unlinked.spark__qualify_table_name(name.split(".")).rsplit(".", 1) %}
+        {% do tables.append(api.Relation.create(schema=schema, identifier=identifier)) %}
     {% endfor %}
     {{ return(tables) }}
+{% endmacro %}
+
+{# dbt-spark's relations have no catalog, so any but the current one is kept as part of the schema. #}
+{% macro spark__qualify_table_name(parts) %}
+    {% set is_in_current_catalog = parts | length > 2
+        and parts[0] | lower == run_query("select current_catalog()")[0][0] | lower %}
+    {{ return((parts[1:] if is_in_current_catalog else parts if parts | length > 1 else [target.schema] + parts) | join(".")) }}
+{% endmacro %}
+
+{% macro spark__get_table_format(relation) %}
+    {{ return("delta" if relation.is_delta else "iceberg" if relation.is_iceberg else "hudi" if relation.is_hudi else "files") }}
 {% endmacro %}
 
 {% macro spark__find_tables(identifier) %}

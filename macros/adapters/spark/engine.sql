@@ -31,3 +31,13 @@
 
 {# Spark logs queries and plans, which hold neither the key nor an id. #}
 {% macro spark__find_logging_settings() %} {{ return([]) }} {% endmacro %}
+
+{# Every connection method but a session of dbt's own reaches a server. So does Spark Connect. #}
+{% macro spark__is_shared_server() %}
+    {% set credentials = adapter.config.credentials %}
+    {{ return(
+        credentials.method != "session"
+        or "spark.remote" in credentials.server_side_parameters
+        or env_var("SPARK_REMOTE", "") != ""
+    ) }}
+{% endmacro %}

@@ -20,7 +20,8 @@
         {% set is_recent = unlinked.is_within_days(
             offsets, context.event_columns.occurred_at, from_day - (1 if group.daily_names else 0), unlinked.get_last_readable_day()
         ) %}
-        {% set earlier = unlinked.select_distinct_events(context, group, names, measures, 0, pass.first_day - 1, is_recent) %}
+        {% set restricted = unlinked.restrict_lookback(context, group, pass, is_recent, is_entering) %}
+        {% set earlier = unlinked.select_distinct_events(restricted, group, names, measures, 0, pass.first_day - 1, is_recent) %}
         {% if is_entering %}
             {% do scans.append((earlier, entry_day ~ " between " ~ pass.first_day ~ " and " ~ pass.last_day)) %}
         {% else %}

@@ -120,11 +120,12 @@
     where
         (event_id is null or copy_rank = 1)
         {% if first_day > 0 %}
+            {% set restricted = unlinked.restrict_to_matches(context, group, names, "true", "event_id", first_day, last_day) %}
             and not exists (
                 select 1
                 from
                     (
-                        {{ unlinked.select_event_scan(context, group, names, [], [first_day - kept_days, 0] | max, first_day - 1) }}
+                        {{ unlinked.select_event_scan(restricted, group, names, [], [first_day - kept_days, 0] | max, first_day - 1) }}
                     ) as earlier
                 where {{ unlinked.match_columns("ranked", "earlier", key) }}
             )

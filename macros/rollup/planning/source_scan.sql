@@ -5,7 +5,7 @@
 #}
 {% macro scan_source(context, steps, bounds, first_day, last_day) %}
     {% set loaded_at = context.event_columns.loaded_at %}
-    {% set row_count = unlinked.count_rows(context.events) if first_day %}
+    {% set row_count = unlinked.count_input_rows(context, "events") if first_day %}
     {% if not unlinked.has_typed_times(loaded_at) %}
         {{ return(unlinked.scan_text_source(context, bounds, first_day if first_day and row_count >= bounds.expected_rows else 0, row_count)) }}
     {% endif %}
@@ -13,7 +13,7 @@
     {# Engines take the total from metadata, and skip the older files for the newer rows' count. #}
     {% set is_newer = "not (" ~ unlinked.is_before_day(context.utc_offsets, loaded_at, bounds.last_known_day + 1) ~ ")" %}
     {% set scan = {"first_day": first_day, "day_counts": none, "text_bounds": {}} %}
-    {% if first_day and row_count - unlinked.count_rows(context.events, is_newer) != bounds.expected_rows %}
+    {% if first_day and row_count - unlinked.count_input_rows(context, "events", is_newer) != bounds.expected_rows %}
         {% set day_counts = unlinked.build_step(context, "day_counts", unlinked.select_day_counts(context, steps.stored_partitions, bounds.last_known_day)) %}
         {% do scan.update(day_counts=day_counts, first_day=unlinked.fetch_rows(
             "select least(min(loaded_day), " ~ first_day ~ ") as day from " ~ day_counts ~ " where row_count not in (0, expected_count)"
@@ -70,22 +70,11 @@
 
 {# For days already counted: how many rows the source has, and how many the store expects. #}
 {% macro select_day_counts(context, stored_partitions, last_day) %}
-    {% set loaded_at = context.event_columns.loaded_at %}
     select loaded_day, sum(row_count) as row_count, sum(expected_count) as expected_count
     from
         (
-            select
-                {{ unlinked.convert_micros_to_day(context.utc_offsets, "loaded_at") }}
-                as loaded_day,
-                count(*) as row_count,
-                0 as expected_count
-            from
-                (
-                    select {{ unlinked.parse_instant(context.utc_offsets, loaded_at) }} as loaded_at
-                    from {{ context.events }}
-                    where {{ unlinked.is_within_days(context.utc_offsets, loaded_at, 0, last_day) }}
-                ) as typed
-            group by 1
+            select loaded_day, row_count, 0 as expected_count
+            from ({{ unlinked.select_loaded_day_counts(context, last_day) }}) as loaded
             union all
             select loaded_day, 0, events_read
             from {{ stored_partitions }}
