@@ -71,10 +71,10 @@ calibrate: .venv/.dev
 	$(BIN)/python -m benchmarks.calibration
 
 audit: .venv/.base
-	$(BIN)/python -m audit
+	OMP_NUM_THREADS=1 PYTHONPATH=python_tests $(BIN)/python -m audit
 
 audit-quick: .venv/.base
-	$(BIN)/python -m audit --quick
+	OMP_NUM_THREADS=1 PYTHONPATH=python_tests $(BIN)/python -m audit --quick
 
 lint: .venv/.dev node_modules
 	$(BIN)/ruff check .

@@ -1,161 +1,147 @@
-"""Prints the audit as a Markdown table, and exits with 1 if a limit is missed."""
+"""Prints the audit as Markdown tables, and exits with 1 if a limit is missed."""
 
 import argparse
-import io
-import re
-import shutil
 import statistics
-import subprocess
 import sys
-import tarfile
 import tempfile
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Collection, Iterable
+from itertools import chain
 from pathlib import Path
 
-import duckdb
+from support.project import Project
 
-from audit.cases import CASES, LIMITS, QUICK_CASES, Case, Writer
-from audit.dataset import Dataset, Metric, generate_dataset
-from audit.measure import Shares, measure_disclosure
-from audit.store import Store
-from audit.warehouse import KEY, Warehouse
+from audit import cases
+from audit.cases import Case
+from audit.control import FORMAT_2_COMMIT, install_format_2, measure_control
+from audit.dataset import DAY_COUNT, Dataset, Stream, generate_dataset
+from audit.measure import Count, measure_amounts, measure_store
+from audit.store import Source, Store
+from audit.warehouse import build_store, load_dataset
 
-CHECKOUT = Path(__file__).resolve().parents[1]
-FORMAT_1_COMMIT = "8868752"
-COLUMNS = {
-    "cell_amounts": "amounts read from cells",
-    "arm_amounts": "amounts read from an arm's exact daily sums",
-    "results": "amounts read from the daily change in a segment's result",
-    "linkage": "repeat purchases linked to each other",
-    "matched_populations": "buyers re-identified without the key, by matching amounts",
-    "aligned_clusters": "buyers re-identified without the key, by aligning cluster numbers",
-    "without_key": "buyers re-identified by either of those two",
-    "matched_clusters": "buyers re-identified with the key, by matching amounts",
-    "likelihood": "buyers re-identified with the key, from all cells' event counts on all days",
-    "large_amounts": "buyers re-identified with the key, from the cells' sums of squares",
-    "unit_weights": "buyers re-identified with the key, by correlating their subset weights",
-    "with_key": "buyers re-identified by any of those six",
-    "subsets": "a sampled batch's buyers re-identified with the key, from its subset sums",
-    "unique_units": "units alone in their cells, as `measure_disclosure_risk` reports them",
-}
+SHOP_COLUMNS = ("Units", "Experiments", "Columns", "Enrolled", "Buying")
+COLUMNS = (
+    *(f"Day {day}" for day in cases.AUDITED_DAYS),
+    *("Median", "Worst seed", "No key", "Pre-period", "Amounts, day 3"),
+)
+KEYLESS_SOURCES = [source for source in Source if source != Source.CELLS]
 
 
-def extract_format_1(directory: Path) -> bool:
-    """Extracts the last commit that wrote format 1. Returns False if git doesn't have it."""
-    archive = subprocess.run(
-        ["git", "-C", CHECKOUT, "archive", FORMAT_1_COMMIT], capture_output=True
-    )
-    if archive.returncode:
-        return False
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
-        tar.extractall(directory)
-    project = directory / "dbt_project.yml"
-    project.write_text(re.sub("require-dbt-version:.*", "", project.read_text()))
-    return True
+def pool_counts(counts: Iterable[Count]) -> Count:
+    return Count(*map(sum, zip(*counts, strict=True)))
 
 
-def build_store(case: Case, dataset: Dataset, current: Warehouse, format_1: Warehouse) -> Path:
-    day_count = dataset.scenario.day_count
-    selection = () if case.is_detailed else ("--select", "+unlinked_store")
-    writer = current if case.writer == Writer.CURRENT else format_1
-    writer.load_dataset(dataset)
-    writer.run_dbt(day_count, "run", *selection)
-    if case.writer != Writer.COARSENED:
-        return writer.database
-    shutil.copy(format_1.database, current.database)
-    current.run_dbt(day_count, "run", *selection)
-    current.run_dbt(
-        day_count, "run-operation", "unlinked.coarsen_store", "--args", "{confirm: true}"
-    )
-    return current.database
+def format_share(share: float) -> str:
+    return f"{100 * share:.1f}"
 
 
-def measure_case(
-    case: Case, current: Warehouse, format_1: Warehouse
-) -> dict[tuple[Metric, str], list[Shares]]:
-    """By metric and period: each seed's shares. Only the first seed is measured in detail."""
-    shares = defaultdict(list)
-    for seed in range(case.seed_count):
-        seed_case = replace(case, is_detailed=case.is_detailed and seed == 0)
-        dataset = generate_dataset(replace(case.scenario, seed=seed))
-        with duckdb.connect(build_store(seed_case, dataset, current, format_1)) as connection:
-            store = Store(connection, dataset.assignments, KEY)
-            for metric in case.scenario.metrics:
-                shares[metric, "outcome"].append(
-                    measure_disclosure(
-                        store, dataset, metric.name, "outcome", seed_case.is_detailed
-                    )
-                )
-                if seed_case.is_detailed and not metric.is_same_day:
-                    shares[metric, "newcomer_pre"].append(
-                        measure_disclosure(store, dataset, metric.name, "newcomer_pre")
-                    )
-    return shares
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def describe_purchases(metric: Metric, period: str) -> str:
-    timing = "on the enrollment day" if metric.is_same_day else "a day"
-    return (
-        f"{100 * metric.purchase_rate:g}% {timing}{'' if period == 'outcome' else ', pre-period'}"
-    )
+def print_header(*columns: str) -> None:
+    print()
+    print_row(*SHOP_COLUMNS, *columns)
+    print("|---" * (len(SHOP_COLUMNS) + len(columns)) + "|")
 
 
-def format_shares(values: list[float]) -> str:
-    """The median in percent, then the largest value if seeds differ."""
-    if not values:
-        return ""
-    median, largest = (f"{100 * share:.2f}" for share in (statistics.median(values), max(values)))
-    return median if median == largest else f"{median} ({largest})"
+def describe_row(case: Case, stream: Stream) -> str:
+    timing = ", first day" if stream.is_same_day else ""
+    return f"{case.describe()} | {100 * stream.purchase_rate:g}%{timing}"
 
 
-def find_failures(case: Case, metric: Metric, period: str, seeds: list[Shares]) -> list[str]:
-    """Format 1 is the positive control: the audit fails if it finds no fault there."""
-    if metric.is_same_day or period != "outcome":
-        return []
+def audit_day(
+    case: Case, dataset: Dataset, store: Store, streams: list[Stream], day_count: int
+) -> tuple[dict[str, str], list[str]]:
+    """One row's cells for one day, and its missed limits with the inputs that cause them."""
+
+    def measure_seeds(sources: Collection[Source], days: range = range(day_count)) -> list[Count]:
+        return [measure_store(store, dataset, stream, days, sources) for stream in streams]
+
+    seeds = measure_seeds(Source)
+    pooled = pool_counts(seeds)
+    cells = {f"Day {day_count}": f"{format_share(pooled.share)} of {pooled.total:,}"}
+    is_met = pooled.share < cases.POOLED_LIMIT
+    if day_count == cases.AUDITED_DAYS[0]:
+        amounts = (measure_amounts(store, dataset, stream, range(day_count)) for stream in streams)
+        cells["Amounts, day 3"] = format_share(pool_counts(amounts).share)
+    if day_count == DAY_COUNT:
+        shares = [count.share for count in seeds]
+        median, worst = statistics.median(shares), max(shares)
+        cells["Median"], cells["Worst seed"] = format_share(median), format_share(worst)
+        cells["No key"] = format_share(pool_counts(measure_seeds(KEYLESS_SOURCES)).share)
+        if case.has_seed_limits:
+            is_met = median < cases.MEDIAN_LIMIT and worst < cases.WORST_SEED_LIMIT
+        if pre_period := range(-case.scenario.pre_period_days, 0):
+            share = pool_counts(measure_seeds(Source, pre_period)).share
+            cells["Pre-period"] = format_share(share)
+            is_met &= share < cases.POOLED_LIMIT
+    if is_met:
+        return cells, []
+    causes = [pool_counts(measure_seeds(list(Source)[:end])) for end in range(2, len(Source))]
+    shares = [count.share for count in (*causes, pooled)]
+    row = [describe_row(case, streams[0]), str(day_count), *map(format_share, shares)]
+    return cells, [" | ".join(row)]
+
+
+def audit_case(project: Project, case: Case) -> list[str]:
+    """Prints the case's rows, and returns those that miss a limit."""
+    rows = case.list_streams()
+    dataset = generate_dataset(case.scenario, list(chain(*rows)))
+    load_dataset(project, dataset)
+    row_cells: dict[Stream, dict[str, str]] = defaultdict(dict)
     failures = []
-    for name, limit in LIMITS.items():
-        share = statistics.median(shares[name] for shares in seeds)
-        label = f"{case.describe()} | {describe_purchases(metric, period)}: {name} is {share:.2%}"
-        if case.has_limits and share >= limit:
-            failures.append(f"{label}, expected under {limit:.1%}")
-        if case.writer == Writer.FORMAT_1 and share < limit:
-            failures.append(f"{label}, expected at least {limit:.1%}")
+    for day_count in cases.AUDITED_DAYS:
+        store = build_store(project, dataset, day_count)
+        for streams in rows:
+            cells, missed = audit_day(case, dataset, store, streams, day_count)
+            row_cells[streams[0]] |= cells
+            failures += missed
+    for stream, cells in row_cells.items():
+        print_row(describe_row(case, stream), *(cells.get(name, "") for name in COLUMNS))
     return failures
+
+
+def audit_control(project: Project) -> bool:
+    """Prints the control's rows. Returns False if the attacks find too little in format 2."""
+    if not install_format_2(project):
+        print(f"Skipped the control: git has no commit {FORMAT_2_COMMIT} here.")
+        return True
+    rows = cases.CONTROL.list_streams()
+    counts = measure_control(project, generate_dataset(cases.CONTROL.scenario, list(chain(*rows))))
+    print_header("Format 2, running sums", "Format 2, daily counts")
+    shares = []
+    for streams in rows:
+        shares.append([pool_counts(counts[s][attack] for s in streams).share for attack in (0, 1)])
+        print_row(describe_row(cases.CONTROL, streams[0]), *map(format_share, shares[-1]))
+    return all(max(column) >= cases.CONTROL_MINIMUM for column in zip(*shares, strict=True))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m audit", description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="audit only the cases with limits")
-    parser.add_argument("--match", default="", help="audit only the cases whose row has this text")
+    parser.add_argument("--quick", action="store_true", help="audit the control and one shop")
+    parser.add_argument("--match", default="", help="audit only the shops whose row has this text")
     arguments = parser.parse_args()
-    cases = QUICK_CASES if arguments.quick else CASES
 
-    print("Figures are percentages: the median over seeds, then the largest in parentheses.\n")
-    print(*(f"- `{name}`: {meaning}" for name, meaning in COLUMNS.items()), "", sep="\n")
-    headers = ["store", "units", "experiments", "segment columns", "enrolled", "buying", *COLUMNS]
-    print(f"| {' | '.join(headers)} |\n{'|---' * len(headers)}|")
-    failures, skipped_count = [], 0
-    with tempfile.TemporaryDirectory() as name:
-        directory = Path(name)
-        has_format_1 = extract_format_1(directory / "package")
-        current = Warehouse(directory / "current", CHECKOUT)
-        format_1 = Warehouse(directory / "format_1", directory / "package")
-        for case in (case for case in cases if arguments.match in case.describe()):
-            if case.writer != Writer.CURRENT and not has_format_1:
-                skipped_count += 1
-                continue
-            for (metric, period), seeds in measure_case(case, current, format_1).items():
-                cells = [format_shares([s[name] for s in seeds if name in s]) for name in COLUMNS]
-                row = [case.describe(), describe_purchases(metric, period), *cells]
-                print(f"| {' | '.join(row)} |", flush=True)
-                failures += find_failures(case, metric, period, seeds)
-    if skipped_count:
-        print(
-            f"\nSkipped {skipped_count} format-1 cases: git has no commit {FORMAT_1_COMMIT} here."
+    print("Percent of buyers re-identified. docs/audit.md describes the columns.")
+    failures = []
+    with tempfile.TemporaryDirectory() as directory:
+        is_control_met = arguments.match or audit_control(
+            Project(Path(directory, "control"), has_random_noise=True)
         )
-    print("", *(failures or ["All limits are met."]), sep="\n")
-    return 1 if failures else 0
+        project = Project(Path(directory, "current"), has_random_noise=True)
+        print_header(*COLUMNS)
+        for case in cases.QUICK_CASES if arguments.quick else cases.CASES:
+            if arguments.match in case.describe():
+                failures += audit_case(project, case)
+    if failures:
+        print("\nThese rows miss a limit. Each column adds an input to the attack.")
+        print_header("Day", "Noisy sums", *(f"+ {source}" for source in list(Source)[2:]))
+        for row in failures:
+            print_row(row)
+    if not is_control_met:
+        print(f"\nAn attack found under {cases.CONTROL_MINIMUM:.0%} of format 2's buyers.")
+    return 0 if is_control_met and not failures else 1
 
 
 if __name__ == "__main__":

@@ -19,31 +19,35 @@ VARIANTS = ("a", "b")
 SEGMENT_COLUMNS = {"country": 10, "device": 3, "channel": 6, "plan": 4}
 # A unit's purchase rate is gamma-distributed. At shape 0.5, many buyers buy again.
 PROPENSITY_SHAPE = 0.5
-PRE_PERIOD_DAYS = 14
+MEDIAN_AMOUNT = 40.0
+DAY_COUNT = 28
+# By the power of the amounts that the metric sums.
+AGGREGATIONS = ("count", "sum")
 
 
 @dataclass(frozen=True)
-class Metric:
-    name: str
+class Stream:
+    """One event name's purchases. Each has a count metric and a sum metric."""
+
     purchase_rate: float
     is_same_day: bool = False
     """If true, a unit can buy only on the day that it enrolls."""
+    seed: int = 0
 
-
-METRICS = (Metric("common", 0.02), Metric("rare", 0.001), Metric("same_day", 0.02, True))
+    @property
+    def event_name(self) -> str:
+        return f"buy_{round(1 / self.purchase_rate)}_{int(self.is_same_day)}_{self.seed}"
 
 
 @dataclass(frozen=True)
 class Scenario:
-    unit_count: int = 50_000
-    experiment_count: int = 3
-    segment_count: int = 2
+    unit_count: int
+    experiment_count: int
+    segment_count: int
     enrolls_daily: bool = False
-    day_count: int = 28
-    declared_clusters: int | None = None
-    declared_subsets: int | None = None
-    metrics: tuple[Metric, ...] = METRICS
-    seed: int = 0
+    pre_period_days: int = 0
+    declared_size: int | None = None
+    """The experiments' `clusters` and `subsets`."""
 
 
 @dataclass(frozen=True)
@@ -53,13 +57,14 @@ class Purchases:
     """Counted from the launch, which is day 0."""
     cents: Ints
 
-    def select(self, mask: Booleans) -> Purchases:
+    def select_days(self, days: range) -> Purchases:
+        mask = np.isin(self.day, days)
         return Purchases(self.unit[mask], self.day[mask], self.cents[mask])
 
 
 @dataclass(frozen=True)
 class Assignments:
-    """Every unit is in every experiment."""
+    """Every unit is in every experiment. Units are in the order of enrollment."""
 
     unit_ids: list[str]
     enrollment_day: Ints
@@ -73,21 +78,17 @@ class Assignments:
 class Dataset:
     scenario: Scenario
     assignments: Assignments
-    purchases: dict[str, Purchases]
-    """By metric, with those before enrollment."""
+    purchases: dict[Stream, Purchases]
 
-    def get_purchases(self, metric: str, period: str) -> Purchases:
-        """The purchases of one stored period. Those of `newcomer_pre` all have day 0."""
-        purchases = self.purchases[metric]
-        offset = purchases.day - self.assignments.enrollment_day[purchases.unit]
-        if period == "outcome":
-            return purchases.select(offset >= 0)
-        earlier = purchases.select((offset < 0) & (offset >= -PRE_PERIOD_DAYS))
-        return Purchases(earlier.unit, np.zeros_like(earlier.day), earlier.cents)
+    def get_exposure(self, stream: Stream, days: range) -> Booleans:
+        """By day and unit: whether a purchase would be measured. Only enrolled units are listed."""
+        enrollment_day = self.assignments.enrollment_day
+        offset = np.array(days)[:, None] - enrollment_day[enrollment_day <= max(days[-1], 0)]
+        return np.asarray(offset == 0 if stream.is_same_day else (offset >= 0) | (days[-1] < 0))
 
 
 def generate_uniforms(count: int, *labels: object) -> Floats:
-    """Uniforms in (0, 1). Unlike numpy's streams these never change, so stores can be fixtures."""
+    """Uniforms in (0, 1). Unlike numpy's streams, these are the same in every version."""
     words = np.frombuffer(hashlib.shake_128(repr(labels).encode()).digest(4 * count), "<u4")
     return np.asarray((words + 0.5) / 2**32)
 
@@ -97,48 +98,48 @@ def generate_choices(weights: Floats, count: int, *labels: object) -> Ints:
     return np.searchsorted(thresholds, generate_uniforms(count, *labels)).astype(np.int64)
 
 
-def generate_purchases(scenario: Scenario, metric: Metric, enrollment_day: Ints) -> Purchases:
-    """At most one purchase per unit and day, with a log-normal amount (median 40, log-sd 1)."""
-    labels = (scenario.seed, metric.name)
-    days = np.arange(-PRE_PERIOD_DAYS, scenario.day_count)
-    if metric.is_same_day:
-        probability = metric.purchase_rate * (days[:, None] == enrollment_day)
+def generate_purchases(scenario: Scenario, stream: Stream, enrollment_day: Ints) -> Purchases:
+    """At most one purchase per unit and day, with a log-normal amount (log-sd 1)."""
+    labels = (stream.event_name,)
+    days = np.arange(-scenario.pre_period_days, DAY_COUNT)
+    offset = days[:, None] - enrollment_day
+    if stream.is_same_day:
+        probability = stream.purchase_rate * (offset == 0)
     else:
         quantiles = generate_uniforms(scenario.unit_count, *labels, "propensity")
         propensity = special.gammaincinv(PROPENSITY_SHAPE, quantiles) / PROPENSITY_SHAPE
-        probability = metric.purchase_rate * propensity
+        probability = stream.purchase_rate * propensity * (offset >= -scenario.pre_period_days)
     draws = generate_uniforms(len(days) * scenario.unit_count, *labels, "purchase")
     day_index, unit = np.nonzero(draws.reshape(len(days), -1) < probability)
-    amounts = 4000 * np.exp(special.ndtri(generate_uniforms(len(unit), *labels, "amount")))
+    amounts = (
+        100 * MEDIAN_AMOUNT * np.exp(special.ndtri(generate_uniforms(len(unit), *labels, "amount")))
+    )
     return Purchases(unit, days[day_index], np.ceil(amounts).astype(np.int64))
 
 
-def generate_dataset(scenario: Scenario) -> Dataset:
-    count, seed = scenario.unit_count, scenario.seed
-    enrollment_day = np.arange(count) % (scenario.day_count if scenario.enrolls_daily else 1)
+def generate_dataset(scenario: Scenario, streams: list[Stream]) -> Dataset:
+    count = scenario.unit_count
+    enrollment_day = np.arange(count) * (DAY_COUNT if scenario.enrolls_daily else 1) // count
     assignments = Assignments(
-        unit_ids=[f"unit_{seed}_{index}" for index in range(count)],
+        unit_ids=[f"unit_{index}" for index in range(count)],
         enrollment_day=enrollment_day,
         arms={
-            f"experiment_{index}": generate_choices(np.ones(2), count, seed, "arm", index)
+            f"experiment_{index}": generate_choices(np.ones(2), count, "arm", index)
             for index in range(scenario.experiment_count)
         },
         segments={
-            column: generate_choices(1 / np.arange(1, value_count + 1), count, seed, column)
+            column: generate_choices(1 / np.arange(1, value_count + 1), count, column)
             for column, value_count in list(SEGMENT_COLUMNS.items())[: scenario.segment_count]
         },
     )
-    purchases = {
-        metric.name: generate_purchases(scenario, metric, enrollment_day)
-        for metric in scenario.metrics
-    }
+    purchases = {stream: generate_purchases(scenario, stream, enrollment_day) for stream in streams}
     return Dataset(scenario, assignments, purchases)
 
 
 def write_inputs(connection: duckdb.DuckDBPyConnection, dataset: Dataset) -> None:
     """Creates the five experiment inputs as tables in the schema `raw`."""
     scenario, assignments = dataset.scenario, dataset.assignments
-    unit_id = f"'unit_{scenario.seed}_' || unit as unit_id"
+    unit_id = "'unit_' || unit as unit_id"
     midnight = f"timestamp '{START_DATE}' + to_days(day::int)"
     connection.execute("create schema raw")
     connection.execute(
@@ -146,14 +147,14 @@ def write_inputs(connection: duckdb.DuckDBPyConnection, dataset: Dataset) -> Non
         create table raw.experiments as
         select
             unnest(?) as experiment_id, date '{START_DATE}' as starts_on,
-            {PRE_PERIOD_DAYS} as pre_period_days, ?::text as segment_by,
+            {scenario.pre_period_days} as pre_period_days, ?::text as segment_by,
             ?::int as clusters, ?::int as subsets
         """,
         [
             list(assignments.arms),
             "|".join(assignments.segments),
-            scenario.declared_clusters,
-            scenario.declared_subsets,
+            scenario.declared_size,
+            scenario.declared_size,
         ],
     )
     connection.execute(
@@ -162,9 +163,9 @@ def write_inputs(connection: duckdb.DuckDBPyConnection, dataset: Dataset) -> Non
         [VARIANTS[0], list(VARIANTS)],
     )
     connection.execute(
-        "create table raw.metrics as"
-        " select unnest(?) as metric, metric as event_name, 'sum' as aggregation",
-        [list(dataset.purchases)],
+        "create table raw.metrics as select event_name || '_' || aggregation as metric, *"
+        " from unnest(?) as names(event_name), unnest(?) as aggregations(aggregation)",
+        [[stream.event_name for stream in dataset.purchases], list(AGGREGATIONS)],
     )
 
     units = {"unit": np.arange(scenario.unit_count), "day": assignments.enrollment_day}
@@ -179,12 +180,12 @@ def write_inputs(connection: duckdb.DuckDBPyConnection, dataset: Dataset) -> Non
     connection.execute(f"create table raw.assignments as {' union all '.join(selects)}")
 
     selects = []
-    for metric, purchases in dataset.purchases.items():
-        connection.register(f"{metric}_purchases", vars(purchases))
+    for stream, purchases in dataset.purchases.items():
+        connection.register(stream.event_name, vars(purchases))
         selects.append(
-            f"select {unit_id}, '{metric}' as event_name, cents / 100 as value,"
+            f"select {unit_id}, '{stream.event_name}' as event_name, cents / 100 as value,"
             f" {midnight} + to_seconds(unit * 7919 % 86400) as occurred_at,"
-            f" occurred_at as loaded_at from {metric}_purchases"
+            f" occurred_at as loaded_at from {stream.event_name}"
         )
     connection.execute(
         f"create table raw.events as {' union all '.join(selects)} order by loaded_at"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from audit.dataset import Floats, Ints
+from audit.dataset import Ints
 
 POISSON_THRESHOLDS = (12055, 24109, 30137, 32146, 32648, 32749, 32765)
 PANEL_COUNT = 8
@@ -15,20 +15,8 @@ def compute_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def join_parts(*parts: object) -> str:
-    return "".join(f"{len(part)}:{part}" for part in map(str, parts))
-
-
 def compute_salt(*parts: str) -> str:
-    return compute_digest(join_parts(*parts))[:32]
-
-
-def compute_rounding_offsets(key: str, row_name: tuple[object, ...], cluster_count: int) -> Floats:
-    """One row per cluster, with the offsets of `total`, `events` and `day_squares`."""
-    prefix = compute_salt("round", key) + join_parts(*row_name)
-    clusters = range(cluster_count) if cluster_count > 1 else [-1]
-    digests = "".join(compute_digest(prefix + join_parts(cluster))[:24] for cluster in clusters)
-    return np.asarray(np.frombuffer(bytes.fromhex(digests), ">u4").reshape(-1, 3) / 2**32)
+    return compute_digest("".join(f"{len(part)}:{part}" for part in parts))[:32]
 
 
 def parse_slices(digests: list[str], word_count: int) -> Ints:
@@ -45,21 +33,20 @@ class UnitHashes:
     cluster_bits: Ints
     """A unit's cluster, of K, is this modulo K."""
     rank_bits: Ints
-    """Orders one day's new units for the reserve of the segment value `other`."""
+    """Orders the units for format 2's reserve in the segment value `other`."""
 
 
-def hash_units(unit_ids: list[str], salt: str) -> UnitHashes:
+def hash_units(unit_ids: list[str], key: str) -> UnitHashes:
+    salt = compute_salt("unit", key)
     digests = [compute_digest(salt + unit_id) for unit_id in unit_ids]
     words = np.array([int(digest[49:], 16) for digest in digests])
     return UnitHashes(digests, words & 65535, words >> 20)
 
 
-def compute_unit_weights(
-    key: str, digests: list[str], subset_count: int, declared_count: int
-) -> Floats:
-    """Poisson weights by subset and unit, in the first `subset_count` of the declared subsets."""
+def compute_unit_weights(key: str, digests: list[str], subset_count: int) -> Ints:
+    """Poisson weights by subset and unit, in an experiment that declares `subset_count`."""
     salt = compute_salt("table", key)
-    bucket_count = min(max(declared_count, 128), 8192)
+    bucket_count = min(max(subset_count, 128), 8192)
     blocks = range((subset_count + 15) // 16)
     draws = parse_slices(
         [compute_digest(f"{salt}{bucket}:{n}") for bucket in range(bucket_count) for n in blocks], 4
@@ -67,4 +54,4 @@ def compute_unit_weights(
     buckets = parse_slices(digests, 2).T % bucket_count
     subsets = np.arange(subset_count)
     unit_draws = draws[buckets[subsets % PANEL_COUNT], subsets[:, None]]
-    return np.searchsorted(POISSON_THRESHOLDS, unit_draws, side="right").astype(np.float64)
+    return np.searchsorted(POISSON_THRESHOLDS, unit_draws, side="right")

@@ -1,230 +1,150 @@
-"""Reads `unlinked_store`, of any format, into arrays, and maps units to its cells."""
+"""Reads a store and its export into the attack's `Sums`."""
 
-from dataclasses import dataclass
-from datetime import date
-from functools import cached_property
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from enum import StrEnum
+from pathlib import Path
 
 import duckdb
 import numpy as np
 
-from audit.dataset import START_DATE, VARIANTS, Assignments, Booleans, Floats, Ints
-from audit.hashing import UnitHashes, compute_rounding_offsets, compute_salt, hash_units
+from audit.attack.sums import Block, Sums
+from audit.dataset import AGGREGATIONS, START_DATE, Booleans, Floats, Stream
+from audit.populations import Populations, Record, get_population
 
-MIN_GROUP_SIZE = 10
+# One population's sums, and the variance of each one's noise.
+type Array = tuple[list[float], float]
 
-type Record = dict[str, Any]
-# With the key: the lowest and highest true sum of each cell.
-type Bounds = tuple[Floats, Floats]
-
-
-@dataclass(frozen=True)
-class Partition:
-    """One experiment's cells for the whole arms, or for one segment column.
-
-    A row is a population on a day, and owns `cluster_count` consecutive cells. Without the key,
-    a reader has the rows and cells. `cell_index`, `hashes` and the bounds need the key.
-    """
-
-    experiment_id: str
-    segment_name: str
-    population: Ints
-    """By unit."""
-    hashes: UnitHashes
-    cell_index: Ints
-    """By day and unit; -1 before the unit enrolls."""
-    records: list[Record]
-    """By row: its moments record, which is empty if none is stored."""
-    enrollments: list[Record]
-    """By row: its enrollment record."""
-    row_day: Ints
-    row_population: Ints
-    cluster_count: Ints
-    is_withheld: Booleans
-    cell_row: Ints
-    events: Floats
-    total: Floats
-    squares: Floats
-    event_bounds: Bounds
-    square_bounds: Bounds
-
-    @cached_property
-    def first_cell(self) -> Ints:
-        return np.cumsum(self.cluster_count) - self.cluster_count
-
-    @cached_property
-    def cell_cluster(self) -> Ints:
-        return np.arange(len(self.cell_row)) - self.first_cell[self.cell_row]
+# By power: the least error variance of a sum. The attack needs a positive one.
+MIN_VARIANCES = (1e-2, 25.0, 1e6)
+# History is skipped where an interval has more purchases than this, per experiment.
+MAX_INTERVAL_PURCHASES = 10
+MAX_STEP_HALVINGS = 20
+HISTORY = f"""
+    select
+        metric,
+        as_of_date - date '{START_DATE}' as day,
+        list(
+            [control_mean, effect, std_error, control_units, treatment_units] order by experiment_id
+        )
+    from read_parquet(?)
+    where method = 'cluster' and effect is not null
+    group by all
+"""
 
 
-def fetch_records(
-    connection: duckdb.DuckDBPyConnection, query: str, *values: object
-) -> list[Record]:
-    cursor = connection.execute(query, values)
-    names = [column[0] for column in cursor.description]
-    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+class Source(StrEnum):
+    CELLS = "noisy cells"
+    SEGMENT_TOTALS = "segments' noisy totals"
+    ARM_TOTALS = "arms' exact totals"
+    ARM_SQUARES = "arms' exact squares"
+    HISTORY = "history"
 
 
 class Store:
-    def __init__(
-        self, connection: duckdb.DuckDBPyConnection, assignments: Assignments, key: str
-    ) -> None:
-        self.connection = connection
-        self.assignments = assignments
-        self.key = key
-        self._hashes: dict[str, UnitHashes] = {}
-        self._enrollments = {
-            (experiment_id, segment_name): self._fetch_records(
-                experiment_id, segment_name, "kind = 'enrolment'"
-            )
-            for experiment_id in assignments.arms
-            for segment_name in ("all", *assignments.segments)
-        }
-
-    def read_partitions(self, metric: str, period: str) -> list[Partition]:
-        return [self._read_partition(*names, metric, period) for names in self._enrollments]
-
-    def _fetch_records(
-        self, experiment_id: str, segment_name: str, condition: str, *values: str
-    ) -> dict[tuple[int, str, str], Record]:
-        records = fetch_records(
-            self.connection,
-            f"select *, batch_date - date '{START_DATE}' as day from unlinked_store"
-            f" where experiment_id = ? and segment_name = ? and {condition} order by day",
-            experiment_id,
-            segment_name,
-            *values,
+    def __init__(self, populations: Populations, records: list[Record]) -> None:
+        self.populations = populations
+        self._moments: dict[tuple[str, str], list[Record]] = defaultdict(
+            lambda: [{}] * len(populations.numbers)
         )
-        return {(row["day"], row["variant"], row["segment_value"]): row for row in records}
+        for record in records:
+            number = populations.numbers[get_population(record)]
+            self._moments[record["metric"], record["period"]][number] = record
+        self._history: dict[str, dict[int, Floats]] = defaultdict(dict)
 
-    def _get_hashes(self, enrollment: Record) -> UnitHashes:
-        parts = ["unit", self.key]
-        if enrollment.get("hash_version", 1) == 1:
-            parts += [enrollment["experiment_id"], enrollment["segment_name"]]
-        salt = compute_salt(*parts)
-        if salt not in self._hashes:
-            self._hashes[salt] = hash_units(self.assignments.unit_ids, salt)
-        return self._hashes[salt]
+    def load_history(self, export_directory: Path) -> None:
+        path = str(export_directory / "experiment_results_daily.parquet")
+        for metric, day, rows in duckdb.execute(HISTORY, [path]).fetchall():
+            if len(rows) == self.populations.experiment_count:
+                noise_variance = self._moments[metric, "outcome"][0]["noise_variance"]
+                self._history[metric][day] = convert_results(np.array(rows, float), noise_variance)
 
-    def _assign_populations(
-        self, experiment_id: str, segment_name: str, hashes: UnitHashes
-    ) -> tuple[Ints, dict[tuple[str, str], int]]:
-        """Each unit's population, and the populations' numbers by variant and segment value."""
-        opening_days: dict[tuple[str, str], int] = {}
-        for day, variant, value in self._enrollments[experiment_id, segment_name]:
-            opening_days.setdefault((variant, value), day)
-        numbers = {name: number for number, name in enumerate(opening_days)}
-        arm, enrollment_day = self.assignments.arms[experiment_id], self.assignments.enrollment_day
-        default_value = "all" if segment_name == "all" else "other"
-        population = np.array([numbers[variant, default_value] for variant in VARIANTS])[arm]
-        for index, variant in enumerate(VARIANTS if segment_name != "all" else ()):
-            units = np.flatnonzero(arm == index)
-            ranked = units[np.lexsort((hashes.rank_bits[units], enrollment_day[units]))]
-            unreserved = ranked[MIN_GROUP_SIZE:]
-            values = self.assignments.segments[segment_name][unreserved]
-            for (name, value), opening_day in opening_days.items():
-                if name == variant and value != "other":
-                    is_member = (values == int(value)) & (enrollment_day[unreserved] >= opening_day)
-                    population[unreserved[is_member]] = numbers[name, value]
-        return population, numbers
+    def get_arms(self, stream: Stream) -> list[Record]:
+        """The whole arms' outcome records of the sum metric."""
+        records = self._moments[f"{stream.event_name}_sum", "outcome"]
+        return records[: 2 * self.populations.experiment_count]
 
-    def _read_partition(
-        self, experiment_id: str, segment_name: str, metric: str, period: str
-    ) -> Partition:
-        enrollments = self._enrollments[experiment_id, segment_name]
-        hashes = self._get_hashes(next(iter(enrollments.values())))
-        population, numbers = self._assign_populations(experiment_id, segment_name, hashes)
-        moments = self._fetch_records(
-            experiment_id, segment_name, "metric = ? and period = ?", metric, period
-        )
-        records = [moments.get(name, {}) for name in enrollments]
-        cluster_count = np.array(
-            list(map(get_cluster_count, records, enrollments.values(), strict=True)), dtype=np.int64
-        )
-        is_withheld = np.array(
-            [
-                not record.get("cluster_cells") and is_row_withheld(record, enrollment, period)
-                for record, enrollment in zip(records, enrollments.values(), strict=True)
-            ]
-        )
-        first_cell = np.cumsum(cluster_count) - cluster_count
-        events, total, squares = np.zeros((3, cluster_count.sum()))
-        event_bounds, square_bounds = np.zeros((2, 2, cluster_count.sum()))
-        for row, record in enumerate(records):
-            cells = slice(first_cell[row], first_cell[row] + cluster_count[row])
-            for cell in record.get("cluster_cells") or ():
-                index = cells.start + max(cell["cluster"], 0)
-                events[index], total[index] = cell["events"], cell["total"]
-                squares[index] = cell["day_squares"]
-            event_bounds[:, cells], square_bounds[:, cells] = events[cells], squares[cells]
-            if is_withheld[row]:
-                event_bounds[1, cells] = square_bounds[1, cells] = np.inf
-            elif record.get("rounding_base"):
-                offsets = compute_rounding_offsets(
-                    self.key, get_row_name(record), int(cluster_count[row])
-                )
-                square_bounds[:, cells] = invert_rounding(squares[cells], offsets[:, 2])
-                # A unit buys at most once a day, so only a pre-period's counts are ever rounded.
-                if period != "outcome":
-                    lower, upper = np.ceil(invert_rounding(events[cells], offsets[:, 1]))
-                    event_bounds[:, cells] = lower, upper - 1
+    def read_evidence(
+        self, stream: Stream, period: str, can_buy: Booleans, sources: Collection[Source]
+    ) -> list[Sums]:
+        evidence = []
+        for power, aggregation in enumerate(AGGREGATIONS):
+            records = self._moments[f"{stream.event_name}_{aggregation}", period]
+            evidence += self._read_moments(records, power, sources)
+        if Source.HISTORY in sources and period == "outcome":
+            evidence += self._read_history(stream, can_buy)
+        return evidence
 
-        row_day = np.array([day for day, _, _ in enrollments])
-        row_population = np.array([numbers[variant, value] for _, variant, value in enrollments])
-        row_index = np.zeros((row_day.max() + 1, len(numbers)), dtype=np.int64)
-        row_index[row_day, row_population] = np.arange(len(row_day))
-        enrollment_day = self.assignments.enrollment_day
-        days = np.arange(len(row_index))[:, None] if period == "outcome" else enrollment_day[None]
-        rows = row_index[days, population]
-        cell_index = first_cell[rows] + hashes.cluster_bits % cluster_count[rows]
-        return Partition(
-            experiment_id,
-            segment_name,
-            population,
-            hashes,
-            np.where(days >= enrollment_day, cell_index, -1).astype(np.int32),
-            records,
-            list(enrollments.values()),
-            row_day if period == "outcome" else np.zeros_like(row_day),
-            row_population,
-            cluster_count,
-            is_withheld,
-            np.repeat(np.arange(len(records)), cluster_count),
-            events,
-            total,
-            squares,
-            (event_bounds[0], event_bounds[1]),
-            (square_bounds[0], square_bounds[1]),
-        )
+    def _read_moments(
+        self, records: list[Record], power: int, sources: Collection[Source]
+    ) -> list[Sums]:
+        cell_blocks, evidence = self.populations.get_cell_blocks, []
+        if Source.CELLS in sources:
+            for name, variance, multiplier, get_blocks in [
+                ("cluster_totals", "noise_variance", 1, cell_blocks),
+                ("cluster_squares", "square_noise_variance", 2, cell_blocks),
+                ("subset_totals", "subset_noise_variance", 1, self.populations.get_subset_blocks),
+            ]:
+                arrays = [(record.get(name) or [], record.get(variance) or 0) for record in records]
+                evidence += build_sums(arrays, power * multiplier, get_blocks)
+        totals: list[Array] = [([], 0)] * len(records)
+        squares = totals.copy()
+        for number, record in enumerate(records):
+            if record.get("segment_name") == "all":
+                if Source.ARM_TOTALS in sources:
+                    totals[number] = [record["total"]], 0
+                if Source.ARM_SQUARES in sources and power:
+                    squares[number] = [record["unit_squares"]], 0
+            elif record and Source.SEGMENT_TOTALS in sources:
+                totals[number] = [record["total"]], record["noise_variance"]
+        evidence += build_sums(totals, power, cell_blocks)
+        return evidence + build_sums(squares, 2, cell_blocks)
+
+    def _read_history(self, stream: Stream, can_buy: Booleans) -> Iterator[Sums]:
+        """The differences between consecutive results, as if their errors were independent."""
+        series = [self._history[f"{stream.event_name}_{name}"] for name in AGGREGATIONS]
+        experiment_count = self.populations.experiment_count
+        previous, first_day = np.zeros((2, 2, 2 * experiment_count)), 0
+        for day in sorted(series[0].keys() & series[1].keys()):
+            current = np.array([history[day] for history in series])
+            totals, variances = current[:, 0] - previous[:, 0], current[:, 1] + previous[:, 1]
+            days = range(first_day, day + 1)
+            previous, first_day = current, day + 1
+            if (
+                stream.purchase_rate * can_buy[days].sum()
+                > MAX_INTERVAL_PURCHASES * experiment_count
+            ):
+                continue
+            units = np.flatnonzero(can_buy[days].any(axis=0))
+            blocks = self.populations.get_history_blocks(units[0], units[-1] + 1)
+            for power, variance in enumerate(variances):
+                yield Sums(blocks, power, totals[power], variance + MIN_VARIANCES[power], days)
 
 
-def get_row_name(record: Record) -> tuple[object, ...]:
-    """What a row's rounding offsets are hashed from."""
-    batch_day = (record["batch_date"] - date(1970, 1, 1)).days
-    names = ("period", "variant", "phase", "segment_name", "segment_value")
-    return (record["experiment_id"], batch_day, *(record[name] for name in names))
+def build_sums(
+    arrays: list[Array], power: int, get_blocks: Callable[[tuple[int, ...]], list[Block]]
+) -> list[Sums]:
+    """The sums of all populations' `arrays`, or an empty list if they have none."""
+    lengths = tuple(len(values) for values, _ in arrays)
+    if not any(lengths):
+        return []
+    values = np.concatenate([values for values, _ in arrays])
+    variances = np.repeat([variance for _, variance in arrays], lengths) + MIN_VARIANCES[power]
+    return [Sums(get_blocks(lengths), power, values, variances)]
 
 
-def invert_rounding(values: Floats, offsets: Floats) -> Bounds:
-    """The interval that rounds to each value. The base is at most the row's common power of two."""
-    divisor = int(np.gcd.reduce(np.rint(values * 1024).astype(np.int64)))
-    if not divisor:
-        return np.zeros_like(values), np.full_like(values, np.inf)
-    base = (divisor & -divisor) / 1024
-    return np.maximum(values - offsets * base, 0), values + (1 - offsets) * base
+def convert_results(rows: Floats, noise_variance: float) -> Floats:
+    """Each experiment's control total and difference of totals, and then their error variances.
 
-
-def get_cluster_count(record: Record, enrollment: Record) -> int:
-    """Format 1 has the count on the enrollment record only, and null there while pooled."""
-    if not record.get("cluster_cells") or record["cluster_cells"][0]["cluster"] < 0:
-        return 1
-    return int(record["clusters"] or enrollment["clusters"])
-
-
-def is_row_withheld(record: Record, enrollment: Record, period: str) -> bool:
-    """Whether a row without cells is unknown, rather than zero."""
-    if record.get("clusters") == 0:
-        return True
-    if period == "outcome":
-        return bool(enrollment["units"] < MIN_GROUP_SIZE)
-    return not enrollment["keeps_covariates"]
+    Where a row is rounded, its mean and effect are multiples of one power of two. That step is
+    at most the documented one (docs/storage.md), which decides if both are zero.
+    """
+    mean, effect, std_error, control_units, treatment_units = rows.T
+    overlap_variance = noise_variance * max(1 - 5 / len(rows), 0)
+    noise_step = np.sqrt(12 * overlap_variance) / np.minimum(control_units, treatment_units)
+    step = np.exp2(np.round(np.log2(np.fmax(std_error / 4, noise_step) + 1e-30)))
+    for _ in range(MAX_STEP_HALVINGS):
+        step[(mean % step != 0) | (effect % step != 0)] /= 2
+    totals = [mean * control_units, (mean + effect) * treatment_units - mean * control_units]
+    variances = [(step * control_units) ** 2 / 12, (step * treatment_units) ** 2 / 12]
+    return np.array([np.transpose(totals).ravel(), np.transpose(variances).ravel()])

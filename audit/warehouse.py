@@ -1,68 +1,86 @@
-"""Runs a checkout of the package on a generated dataset, as a user's project would."""
+"""Runs the package on a generated dataset, and then purges, backs up and exports."""
 
 import json
-import os
-import subprocess
-import sys
+import shutil
 from datetime import timedelta
 from pathlib import Path
 
 import duckdb
+from support.project import Project
 
 from audit.dataset import START_DATE, Dataset, write_inputs
+from audit.populations import Populations, fetch_records
+from audit.store import Store
 
 KEY = "audit-key-0123456789abcdef0123456789abcdef"
-KEYS_VARIABLE = "DBT_ENV_SECRET_UNLINKED_KEYS"
-ROLES = ("experiments", "variants", "metrics", "assignments", "events")
-
-
-class Warehouse:
-    """A dbt project in `directory` that installs the checkout in `package_directory`."""
-
-    def __init__(self, directory: Path, package_directory: Path) -> None:
-        self.directory = directory
-        self.package_directory = package_directory
-        self.database = directory / "warehouse.duckdb"
-        settings = {
-            "variable unlinked_keys": f"{{{{ env_var('{KEYS_VARIABLE}') }}}}",
-            "temp_directory": "",
-        }
-        output = {"type": "duckdb", "path": str(self.database), "settings": settings}
-        documents = {
-            "dbt_project.yml": {
-                "name": "audit",
-                "profile": "audit",
-                "flags": {"send_anonymous_usage_stats": False},
-                "vars": {"unlinked_inputs": {role: f"my_{role}" for role in ROLES}},
-            },
-            "profiles.yml": {"audit": {"target": "audit", "outputs": {"audit": output}}},
-            "packages.yml": {"packages": [{"local": str(package_directory)}]},
-        }
-        (directory / "models").mkdir(parents=True)
-        (directory / "dbt_packages").mkdir()
-        (directory / "dbt_packages" / "unlinked").symlink_to(package_directory)
-        for name, document in documents.items():
-            (directory / name).write_text(json.dumps(document))
-        for role in ROLES:
-            (directory / "models" / f"my_{role}.sql").write_text(f"select * from raw.{role}")
-
-    def load_dataset(self, dataset: Dataset) -> None:
-        """Replaces the database with one that holds only the dataset's inputs."""
-        self.database.unlink(missing_ok=True)
-        with duckdb.connect(self.database) as connection:
-            write_inputs(connection, dataset)
-
-    def run_dbt(self, day_count: int, *arguments: str, keys: str = KEY) -> None:
-        variables = {"unlinked_through": str(START_DATE + timedelta(days=day_count - 1))}
-        process = subprocess.run(
-            [Path(sys.executable).with_name("dbt"), *arguments, "--vars", json.dumps(variables)],
-            cwd=self.directory,
-            env=os.environ | {KEYS_VARIABLE: keys, "PYTHONPATH": f"{self.package_directory}/src"},
-            capture_output=True,
-            text=True,
+# The attack reads the store and the exported history. Each query finds rows that it would miss.
+UNREAD_ROWS = {
+    "exact pending days": "from unlinked_store_pending where total <> 0",
+    "backed-up records that the store lacks": """
+        from 'backup/unlinked_store.parquet' except from unlinked_store
+    """,
+    "segments' results of earlier days": """
+        from 'backup/unlinked_readout.parquet'
+        where segment_name <> 'all' and as_of_date < (select max(batch_date) from unlinked_store)
+    """,
+    "backed-up results that the export lacks": """
+        select experiment_id, metric, as_of_date, control_mean, effect
+        from 'backup/unlinked_readout.parquet' where segment_name = 'all' and effect is not null
+        except
+        select experiment_id, metric, as_of_date, control_mean, effect
+        from 'export/experiment_results_daily.parquet'
+    """,
+    "exported totals that differ from the store's": """
+        with exported as (
+            select *, control_variant as arm, control_mean * control_units as exported_total
+            from 'export/experiment_results.parquet' where method = 'cluster'
+            union all by name
+            select * exclude (total), variant as arm, total as exported_total
+            from 'export/metric_moments.parquet'
         )
-        if process.returncode:
-            raise RuntimeError(
-                f"dbt {' '.join(arguments)} exited with {process.returncode}:\n"
-                f"{process.stdout}{process.stderr}"
-            )
+        from exported
+        inner join (select *, variant as arm from unlinked_store where period = 'outcome') as stored
+            using (experiment_id, metric, arm, segment_name, segment_value)
+        where abs(exported_total - total) > 1e-6 * (1 + abs(total))
+    """,
+}
+
+
+def load_dataset(project: Project, dataset: Dataset) -> None:
+    project.reset()
+    project.keys = KEY
+    with project.connect() as connection:
+        write_inputs(connection, dataset)
+
+
+def build_store(project: Project, dataset: Dataset, day_count: int, **settings: object) -> Store:
+    """Continues the project's store through `day_count` days. `settings` are package vars."""
+    settings["through"] = START_DATE + timedelta(day_count - 1)
+    selection = ("--exclude", "cluster_moments", "subset_moments")
+    project.dbt("run", *selection, **settings)
+    for directory in ("backup", "export"):
+        shutil.rmtree(project.directory / directory, ignore_errors=True)
+    for operation, arguments in [
+        ("purge", {"table": "raw.events", "confirm": True}),
+        ("backup", {"path": "backup"}),
+        ("export_results", {"path": "export"}),
+    ]:
+        project.dbt(
+            "run-operation", f"unlinked.{operation}", "--args", json.dumps(arguments), **settings
+        )
+    with project.connect() as connection:
+        validate_copies(connection, project.directory)
+        populations = Populations(connection, dataset.assignments, KEY)
+        store = Store(
+            populations, fetch_records(connection, "from unlinked_store where kind = 'moments'")
+        )
+    store.load_history(project.directory / "export")
+    return store
+
+
+def validate_copies(connection: duckdb.DuckDBPyConnection, directory: Path) -> None:
+    """Raises ValueError if the database, backup or export has sums that the attack doesn't read."""
+    connection.execute("set file_search_path = ?", [str(directory)])
+    for description, query in UNREAD_ROWS.items():
+        if connection.execute(query).fetchone():
+            raise ValueError(f"after the purge, {directory} has {description}.")

@@ -1,96 +1,91 @@
-"""A small audit finds the fault of format 1, and passes on format 2."""
-
-from dataclasses import replace
+"""A small audit passes under the default budget, and fails without noise or with a wrong key."""
 
 import numpy as np
 import pytest
-from support.released import AUDIT_SCENARIO, RELEASED_DIRECTORY, get_date
-from support.state import run_operation
+from support.project import NOISELESS_RHO
 
-from audit.cases import LIMITS
-from audit.dataset import generate_dataset, write_inputs
-from audit.measure import find_identified, measure_disclosure
-from audit.store import Store
-from audit.warehouse import KEY
+from audit.attack.prior import Prior
+from audit.attack.sums import BlockLikelihood, Sums, build_blocks
+from audit.cases import CONTROL_MINIMUM, POOLED_LIMIT
+from audit.dataset import Purchases, Scenario, Stream, generate_dataset
+from audit.measure import count_identified, measure_store
+from audit.populations import Populations, fetch_records
+from audit.store import Source, Store
+from audit.warehouse import KEY, build_store, load_dataset, validate_copies
+
+STREAM = Stream(0.004)
+DAYS = range(7)
 
 
 @pytest.fixture(scope="module")
 def dataset():
-    return generate_dataset(AUDIT_SCENARIO)
+    return generate_dataset(Scenario(4000, 8, 2), [STREAM])
 
 
-def audit_store(project, dataset, key=KEY):
+def test_few_buyers_are_identified_under_the_default_budget(project, dataset):
+    load_dataset(project, dataset)
+    store = build_store(project, dataset, len(DAYS))
+    count = measure_store(store, dataset, STREAM, DAYS, Source)
+    assert count.total > 80
+    assert count.share < POOLED_LIMIT
+
     with project.connect() as connection:
-        return measure_disclosure(Store(connection, dataset.assignments, key), dataset, "common")
+        connection.execute("update unlinked_store set total = total + 1")
+        with pytest.raises(ValueError, match="backed-up records that the store lacks"):
+            validate_copies(connection, project.directory)
 
 
-def test_format_1_fails_until_it_is_coarsened(project, dataset):
+def test_most_buyers_are_identified_without_noise_and_a_wrong_key_is_detected(project, dataset):
+    load_dataset(project, dataset)
+    store = build_store(project, dataset, len(DAYS), privacy_rho=NOISELESS_RHO)
+    assert measure_store(store, dataset, STREAM, DAYS, Source).share > CONTROL_MINIMUM
+
     with project.connect() as connection:
-        write_inputs(connection, dataset)
-        fixture = RELEASED_DIRECTORY / "format_1_audit.parquet"
-        connection.execute(f"create table unlinked_store as from '{fixture}'")
-    shares = audit_store(project, dataset)
-    for name in ("cell_amounts", "matched_clusters", "likelihood", "large_amounts"):
-        assert shares[name] > 0.8
-
-    project.dbt("run", "--select", "+unlinked_store", "--exclude", "unlinked_store")
-    run_operation(project, "coarsen_store", confirm=True)
-    shares = audit_store(project, dataset)
-    assert shares["cell_amounts"] < LIMITS["cell_amounts"]
-    assert shares["matched_clusters"] < LIMITS["with_key"]
+        store = Store(
+            Populations(connection, dataset.assignments, KEY + "-wrong"),
+            fetch_records(connection, "from unlinked_store where kind = 'moments'"),
+        )
+    with pytest.raises(ValueError, match="differ from the true sums"):
+        measure_store(store, dataset, STREAM, DAYS, Source)
 
 
-def test_format_2_passes(project, dataset):
-    with project.connect() as connection:
-        write_inputs(connection, dataset)
-    project.dbt("run", "--select", "+unlinked_store", through=get_date(AUDIT_SCENARIO.day_count))
-    shares = audit_store(project, dataset)
-    for name, limit in LIMITS.items():
-        assert shares[name] < limit
-    with pytest.raises(ValueError, match="not within the bounds"):
-        audit_store(project, dataset, key=KEY + "-wrong")
+def test_gradients_equal_those_of_the_full_gaussian_likelihood():
+    generator = np.random.default_rng(0)
+    sum_index = generator.integers(3, size=(4, 50)) + 3 * np.arange(4)[:, None]
+    weights = (sum_index == np.arange(12)[:, None, None]).any(axis=1).astype(float)
+    values, noise = generator.uniform(1, 2, (2, 12))
+    mean, variance = generator.uniform(0.05, 0.1, (2, 50)).astype(np.float32)
+    (block,) = build_blocks(sum_index, np.zeros(50, int))
+    assert len(block.basis) == 9
+
+    likelihood = BlockLikelihood(block, Sums([block], 0, values, noise))
+    likelihood.set_variances(variance)
+    slope, curvature = likelihood.compute_gradients(mean)
+    solved = np.linalg.solve(weights * variance @ weights.T + np.diag(noise), weights)
+    assert slope == pytest.approx((values - weights @ mean) @ solved, abs=1e-4)
+    assert curvature == pytest.approx((weights * solved).sum(axis=0), abs=1e-4)
 
 
-def test_measure_disclosure_risk_counts_anonymity_sets_and_stores_nothing(project):
-    scenario = replace(AUDIT_SCENARIO, unit_count=9000, experiment_count=2, enrolls_daily=True)
-    dataset = generate_dataset(scenario)
-    with project.connect() as connection:
-        write_inputs(connection, dataset)
-    project.dbt("run", "--select", "+unlinked_store", through=get_date(scenario.day_count))
-    with project.connect() as connection:
-        store = Store(connection, dataset.assignments, KEY)
-        cells = [
-            partition.cell_index[-1] for partition in store.read_partitions("common", "outcome")
-        ]
-    signatures = np.column_stack([dataset.assignments.enrollment_day, *cells])
-    set_sizes = np.unique(signatures, axis=0, return_counts=True)[1]
-    at_risk_count, unique_count = set_sizes[set_sizes <= 10].sum(), np.sum(set_sizes == 1)
-    assert 0 < unique_count < at_risk_count < 9000
-
-    initial_bytes = project.database.read_bytes()
-    for rows_at_a_time in (None, 20_000):
-        log = project.dbt(
-            "run-operation",
-            "unlinked.measure_disclosure_risk",
-            through=get_date(scenario.day_count),
-            rows_at_a_time=rows_at_a_time,
-        ).log
-        assert f"of 9,000 units in 2 experiments, {at_risk_count:,} (" in log
-        assert f"and {unique_count:,} ({unique_count / 9000:.1%}) with none" in log
-    assert project.database.read_bytes() == initial_bytes
+def test_the_prior_has_the_moments_of_the_generated_purchases():
+    stream = Stream(0.02)
+    purchases = generate_dataset(Scenario(100_000, 1, 0), [stream]).purchases[stream]
+    prior = Prior(stream.purchase_rate, np.array([28]))
+    odds = np.exp(prior.log_odds[:, 0])
+    expected = [len(purchases.unit) / 100_000, purchases.cents.sum() / 100 / 100_000]
+    assert prior.means[:2] @ odds / (1 + odds.sum()) == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize(
-    ("scores", "is_buyer", "expected_count"),
+    ("scores", "buyers", "expected_count"),
     [
-        ([3, 2, 1], [1, 1, 0], 2),
-        ([3, 2, 2], [1, 1, 0], 1),
-        ([0, 0, 0], [1, 1, 1], 0),
-        (range(11, 0, -1), [0] + [1] * 10, 10),
+        ([3, 2, 1], [0, 1], 2),
+        ([3, 2, 2], [0, 1], 1),
+        ([0, 0, 0], [0, 1], 0),
+        (range(11, 0, -1), range(1, 11), 10),
     ],
 )
-def test_buyers_are_named_at_90_percent_precision_with_ties_together(
-    scores, is_buyer, expected_count
+def test_buyers_are_identified_at_90_percent_precision_with_ties_together(
+    scores, buyers, expected_count
 ):
-    identified = find_identified(np.array(scores, float), np.array(is_buyer, bool))
-    assert identified.sum() == expected_count
+    purchases = Purchases(*[np.array(buyers)] * 3)
+    assert count_identified(np.array(scores, float), purchases) == (expected_count, len(buyers))

@@ -1,10 +1,8 @@
 """The datasets behind the released stores in rollup/released/, and the script that writes those.
 
-format_1_audit.parquet is the store of AUDIT_SCENARIO, as format 1 wrote it.
-
 Never regenerate a fixture. When a release changes the stored format, add its file with
 
-    PYTHONPATH=.:python_tests python -m support.released CHECKOUT_DIRECTORY format_N
+    PYTHONPATH=.:src:python_tests python -m support.released format_N
 """
 
 import hashlib
@@ -19,15 +17,15 @@ import duckdb
 import pandas as pd
 import pytest
 from support import oracle
+from support.project import Project
 
-from audit.dataset import METRICS, START_DATE, Scenario
-from audit.warehouse import KEY, Warehouse
+from audit.dataset import START_DATE
+from audit.warehouse import KEY
 
 RELEASED_DIRECTORY = Path(__file__).resolve().parents[1] / "rollup" / "released"
 RETIRED_KEY = "retired-key-0123456789abcdef0123456789abcdef"
 STORED_DAY_COUNT = 3
 DAY_COUNT = 5
-AUDIT_SCENARIO = Scenario(unit_count=12_000, segment_count=1, day_count=3, metrics=METRICS[:1])
 
 # Each experiment's definition, and its number of new units by day. The launch is day 1.
 EXPERIMENTS = {
@@ -142,10 +140,10 @@ def assert_equal_to_oracle(results, inputs):
         assert [row.control_mean, row.treatment_mean] == pytest.approx(list(expected.estimate))
 
 
-def save_database(warehouse, name):
+def save_database(project, name):
     """Copies the database, so that the fixture has no deleted blocks."""
-    copy = warehouse.directory / "copy.duckdb"
-    with duckdb.connect(warehouse.database) as connection:
+    copy = project.directory / "copy.duckdb"
+    with duckdb.connect(project.database) as connection:
         connection.execute(f"""
             delete from raw.events;
             attach '{copy}' as copy (block_size 16384);
@@ -156,7 +154,7 @@ def save_database(warehouse, name):
     copy.unlink()
 
 
-def write_fixture(warehouse, name):
+def write_fixture(project, name):
     inputs = generate_inputs()
     is_closed = inputs["experiments"].experiment_id == "closed"
     # The experiment `closed` starts first, under a key that the tests no longer have.
@@ -164,17 +162,18 @@ def write_fixture(warehouse, name):
         (RETIRED_KEY, -10, inputs["experiments"][is_closed]),
         (f"{RETIRED_KEY},{KEY}", STORED_DAY_COUNT, inputs["experiments"]),
     ]:
-        with duckdb.connect(warehouse.database) as connection:
+        with duckdb.connect(project.database) as connection:
             connection.execute("create schema if not exists raw")
             for role, frame in {**inputs, "experiments": experiments}.items():
                 if "experiment_id" in frame:
                     frame = frame[frame.experiment_id.isin(experiments.experiment_id)]
                 connection.register("frame", frame)
                 connection.execute(f"create or replace table raw.{role} as from frame")
-        warehouse.run_dbt(through_day, "run", keys=keys)
-    save_database(warehouse, name)
+        project.keys = keys
+        project.dbt("run", through=get_date(through_day))
+    save_database(project, name)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory:
-        write_fixture(Warehouse(Path(directory), Path(sys.argv[1]).resolve()), sys.argv[2])
+        write_fixture(Project(directory, has_random_noise=True), sys.argv[1])
