@@ -29,6 +29,9 @@ const DESIGN_DESCRIPTIONS = {
   crosswise: "Respondents said only whether their answer matches that to a harmless question",
   k_ary: "Some answers were replaced by a random choice",
   one_bit: "Each respondent's value was reduced to one randomized yes or no",
+  unrelated_two_group: "Two groups each answered either this or a harmless question, by chance",
+  cheating_detection: "Two groups had some answers forced, which shows how many always say no",
+  stochastic_lie_detector: "Two groups had some answers reversed, which shows how many lie",
 };
 
 const formatEpsilon = (epsilon) =>
