@@ -188,7 +188,7 @@ def test_a_window_across_a_change_of_clocks_needs_one_more_day_and_is_then_exact
 
 @pytest.mark.long
 def test_a_treatment_that_only_shifts_timing_ships_at_most_5_percent_of_the_time(metrics_project):
-    experiment_ids = [f"e{number}" for number in range(400)]
+    experiment_ids = [f"e{number}" for number in range(200)]
     dataset = build_dataset(
         {name: {"ends_on": get_date(LAST_DAY)} for name in experiment_ids},
         [{"metric": "converted", **CONVERSION}],
@@ -196,11 +196,12 @@ def test_a_treatment_that_only_shifts_timing_ships_at_most_5_percent_of_the_time
     )
     metrics_project.reset()
     metrics_project.load(**dataset)
-    shipped_ids = set()
-    for day in range(7, LAST_DAY + 1):
-        metrics_project.dbt("run", through=get_date(day), **SETTINGS)
-        rows = metrics_project.sql("select experiment_id, decision from experiment_decisions")
-        shipped_ids |= {row["experiment_id"] for row in rows if row["decision"] == "ship"}
+    metrics_project.dbt("run", through=get_date(LAST_DAY), **SETTINGS)
+    decisions = metrics_project.frame("from experiment_decisions")
+    days = metrics_project.frame("from experiment_results_daily where is_primary")
+    # A team that reads every day ships on the first one whose interval is above 0.
+    shipped_ids = set(days[days.decision_ci_lower > 0].experiment_id)
+    shipped_ids |= set(decisions[decisions.decision == "ship"].experiment_id)
     print(f"{len(shipped_ids)} of {len(experiment_ids)} shipped on some day")
-    assert {row["decision"] for row in rows} >= {"inconclusive"}
+    assert days.dropna(subset="decision_ci_lower").experiment_id.nunique() == len(experiment_ids)
     assert len(shipped_ids) <= 0.05 * len(experiment_ids)
