@@ -1,13 +1,16 @@
 """Counts how often the data-quality and health checks block or flag clean data.
 
-python -m benchmarks.false_alarms [--sources 8] [--experiments 25] [--seed 0]
+python -m benchmarks.false_alarms [--sources 8] [--experiments 25] [--seed 0] [--daily]
 
-Each source has its own dates, weekly seasonality, a daily traffic curve, a holiday, late events and
-events without an id. Its experiments ramp tenfold.
+Each source has its own dates, weekly seasonality, a daily traffic curve, a holiday, a sale that
+triples orders, late events and events without an id. Its experiments ramp tenfold. Days are those
+of New York, and every other source spans a change of its clocks. With --daily, the days of one
+source are rolled and purged one by one.
 """
 
 import argparse
 import tempfile
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -15,7 +18,8 @@ import pandas as pd
 from python_tests.support.project import Project
 
 DAY_COUNT, PRE_PERIOD_DAYS = 28, 7
-FIRST_START = pd.Timestamp("2022-01-03")
+TIMEZONE = "America/New_York"
+START_DATES = ["03-01", "06-01", "10-25", "08-01"]
 EVENT_RATES = {"visit": 0.25, "buy": 0.03}
 METRICS = [
     {"metric": "visits", "event_name": "visit", "aggregation": "count"},
@@ -34,7 +38,7 @@ def generate_traffic(rng: np.random.Generator) -> np.ndarray:
 
 
 def generate_experiment(
-    rng: np.random.Generator, name: str, start: pd.Timestamp, traffic: np.ndarray
+    rng: np.random.Generator, name: str, start: pd.Timestamp, traffic: np.ndarray, sale_day: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The assignments and events. Half of the experiments have visitors who soon leave."""
     days = np.arange(-PRE_PERIOD_DAYS, DAY_COUNT)
@@ -52,7 +56,8 @@ def generate_experiment(
     activity *= np.exp(-np.abs(days - entries[:, None].astype(int)) / lifetime)
     frames = []
     for event_name, rate in EVENT_RATES.items():
-        counts = rng.poisson(rate * activity)
+        is_sale = (event_name == "buy") & (days >= sale_day) & (days < sale_day + 3)
+        counts = rng.poisson(rate * activity * np.where(is_sale, 3, 1))
         units, day_indices = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), len(days))
         offsets = days[day_indices] + (rng.normal(0.6, 0.22, len(units)) % 1)
         occurred_at = start + pd.to_timedelta(offsets, unit="D").floor("s")
@@ -68,25 +73,55 @@ def generate_experiment(
     return assignments, pd.concat(frames)
 
 
+def convert_to_utc(rows: pd.DataFrame) -> pd.DataFrame:
+    """Local times as UTC. Nothing happens in the hour that the clocks skip."""
+    is_summer = np.arange(len(rows)) % 2 == 0
+    times = {
+        name: rows[name].dt.tz_localize(TIMEZONE, is_summer, "NaT").dt.tz_convert(None)
+        for name in rows.columns
+        if name.endswith("_at")
+    }
+    return rows.assign(**times).dropna(subset=list(times))
+
+
+def run_daily(project: Project, start: date) -> None:
+    """Lands, rolls and purges each day. Only `buy` is kept, for the conversion's window."""
+    settings = {"timezone": TIMEZONE, "event_retention_days": {"buy": 10}}
+    project.sql("create table raw.incoming as from raw.events; delete from raw.events")
+    for day in pd.date_range(start, periods=DAY_COUNT):
+        end = (day + pd.Timedelta(days=1)).tz_localize(TIMEZONE).tz_convert(None)
+        project.sql(f"""
+            insert into raw.events from raw.incoming where loaded_at < '{end}';
+            delete from raw.incoming where loaded_at < '{end}'
+        """)
+        project.dbt("run", "--select", "+unlinked_store", through=day.date(), **settings)
+        arguments = "{table: raw.events, confirm: true}"
+        project.dbt(
+            "run-operation", "unlinked.purge", "--args", arguments, through=day.date(), **settings
+        )
+    project.dbt("run", check=False, through=day.date(), **settings)
+
+
 def generate_dataset(
     seed: int, source_count: int, experiment_count: int
 ) -> dict[str, pd.DataFrame]:
-    """Every other source arrives as one file a day."""
+    """Half of the sources arrive as one file a day."""
     rng, experiments, assignments, events = np.random.default_rng(seed), [], [], []
     for source in range(source_count):
-        start, traffic = FIRST_START + pd.Timedelta(days=50 * source), generate_traffic(rng)
+        start = pd.Timestamp(f"{2025 - source // 4}-{START_DATES[source % 4]}")
+        traffic, sale_day = generate_traffic(rng), int(rng.integers(1, DAY_COUNT))
         for index in range(experiment_count):
             name, end = f"e{source}.{index}", start + pd.Timedelta(days=DAY_COUNT - 1)
             experiments.append(
                 {"experiment_id": name, "starts_on": start.date(), "ends_on": end.date()}
             )
-            assignment_rows, event_rows = generate_experiment(rng, name, start, traffic)
-            if source % 2:
+            assignment_rows, event_rows = generate_experiment(rng, name, start, traffic, sale_day)
+            if source % 8 in (1, 3, 4, 6):
                 event_rows["loaded_at"] = event_rows.loaded_at.dt.normalize() + pd.Timedelta(
                     "23:59:00"
                 )
-            assignments.append(assignment_rows)
-            events.append(event_rows)
+            assignments.append(convert_to_utc(assignment_rows))
+            events.append(convert_to_utc(event_rows))
     return {
         "experiments": pd.DataFrame(experiments).assign(pre_period_days=PRE_PERIOD_DAYS),
         "variants": pd.DataFrame(
@@ -109,12 +144,17 @@ def main() -> None:
     parser.add_argument("--sources", type=int, default=8)
     parser.add_argument("--experiments", type=int, default=25, help="for each source")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--daily", action="store_true")
     options = parser.parse_args()
-    dataset = generate_dataset(options.seed, options.sources, options.experiments)
+    source_count = 1 if options.daily else options.sources
+    dataset = generate_dataset(options.seed, source_count, options.experiments)
     with tempfile.TemporaryDirectory() as directory:
         project = Project(directory)
         project.load(**dataset)
-        project.dbt("run", event_retention_days=60, check=False)
+        if options.daily:
+            run_daily(project, dataset["experiments"].starts_on[0])
+        else:
+            project.dbt("run", timezone=TIMEZONE, event_retention_days=60, check=False)
         rolled_days = project.sql(
             "select count(distinct (experiment_id, batch_date)) as n from unlinked_batches"
         )

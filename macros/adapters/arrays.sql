@@ -6,14 +6,6 @@
     {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}
 
-{# The type of an array of structs, from a map of field name to type. #}
-{% macro get_struct_array_type(fields) %}
-    {{ return(adapter.dispatch("get_struct_array_type", "unlinked")(fields)) }}
-{% endmacro %}
-{% macro default__get_struct_array_type(fields) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-
 {# In a select list: one row per element. #}
 {% macro unnest_array(array) %}
     {{ return(adapter.dispatch("unnest_array", "unlinked")(array)) }}

@@ -61,3 +61,11 @@
     {% endfor %}
     {{ return(names) }}
 {% endmacro %}
+
+{# Whether a relation has an outer join, through any depth of views. #}
+{% macro has_outer_join(relation) %}
+    {{ return(adapter.dispatch("has_outer_join", "unlinked")(relation)) }}
+{% endmacro %}
+{% macro default__has_outer_join(relation) %}
+    {% do unlinked.raise_unsupported_adapter() %}
+{% endmacro %}

@@ -81,6 +81,14 @@
     {% do adapter.dispatch("delete_rows", "unlinked")(relation, condition) %}
 {% endmacro %}
 
+{# For the package's own tables. `values` maps columns to expressions. #}
+{% macro update_rows(relation, values, condition) %}
+    {% do adapter.dispatch("update_rows", "unlinked")(relation, values, condition) %}
+{% endmacro %}
+{% macro default__update_rows(relation, values, condition) %}
+    {% do unlinked.raise_unsupported_adapter() %}
+{% endmacro %}
+
 {% macro can_delete_from(relation) %}
     {{ return(adapter.dispatch("can_delete_from", "unlinked")(relation)) }}
 {% endmacro %}

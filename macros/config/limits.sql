@@ -20,6 +20,8 @@
         "days": 3660,
         "value": "1e100",
         "grace_days": 7,
+        "baseline_days": 7,
+        "verified_rows": 1000000,
         "metrics_at_a_time": 8,
         "bytes_per_unit": 600,
         "bytes_per_row": 400,

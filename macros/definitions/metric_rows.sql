@@ -16,6 +16,7 @@
                 [
                     "event_name", "event_names", "denominator", "experiment_id", "value_column", "event_filter",
                     "prior_funnel_steps", "quantile_level", "desired_change", "include_open_windows",
+                    "is_daily_total",
                 ] + number_columns + window_columns + unlinked.get_metric_text_columns(),
             ) }}
         ),
@@ -75,6 +76,7 @@
         {{ unlinked.normalize_event_filter("event_filter") }} as event_filter,
         nullif(parsed_window_start, 0) as window_start_micros,
         parsed_window_end as window_end_micros,
+        coalesce({{ unlinked.parse_boolean("is_daily_total") }}, false) as is_daily_total,
         {{ unlinked.get_metric_text_columns() | join(", ") }},
         case
             when metric is null
@@ -118,6 +120,10 @@
                 'event_filter is longer than {{ limits.filter_length }} characters. Compute a column for it in the events input.'
             when parsed_include_open_windows is null
             then 'include_open_windows must be true, false or blank.'
+            when
+                is_daily_total is not null
+                and {{ unlinked.parse_boolean("is_daily_total") }} is null
+            then 'is_daily_total must be true, false or blank.'
             when parsed_desired_change not in ('increase', 'decrease')
             then 'desired_change must be increase, decrease or blank.'
             when

@@ -35,7 +35,7 @@
 #}
 {% macro select_metric_definitions(experiments) %}
     {% set inherited_fields = unlinked.get_metric_spec_fields() | reject("in", ["aggregation", "entry_offset_micros"]) | list + ["event_names"] %}
-    {% set readout_columns = ["desired_change", "non_inferiority_margin"] + unlinked.get_metric_text_columns() %}
+    {% set readout_columns = ["desired_change", "non_inferiority_margin", "is_daily_total"] + unlinked.get_metric_text_columns() %}
     with
         metric_rows as ({{ unlinked.select_metric_rows() }}),
 

@@ -2,6 +2,7 @@
 {% macro select_variant_definitions() %}
     {% set limits = unlinked.get_limits() %}
     {% set utc_offsets = unlinked.get_utc_offsets() if execute else none %}
+    {% set time_pattern = "^(.*?)[ T,]+([0-9]{1,2}:.*)$" %}
     with
         cells as (
             {{ unlinked.select_text_rows(
@@ -12,6 +13,10 @@
         parsed as (
             select
                 *,
+                {{ unlinked.parse_date(unlinked.extract_match("phase_starts_at", time_pattern, 1)) }}
+                as phase_start_date,
+                {{ unlinked.extract_match("phase_starts_at", time_pattern, 2) }}
+                as phase_start_time,
                 {{ unlinked.parse_boolean("is_control") }} as parsed_is_control,
                 {{ unlinked.parse_number("allocation") }} as parsed_allocation,
                 {{ unlinked.convert_date_to_day(unlinked.parse_date("phase_starts_at")) }}
@@ -25,7 +30,8 @@
                 *,
                 case
                     when phase_starts_at like '%:%'
-                    then {{ unlinked.parse_text_micros("phase_starts_at") }}
+                    then
+                        {{ unlinked.parse_text_micros("(" ~ unlinked.cast_text("phase_start_date") ~ " || ' ' || phase_start_time)") }}
                     else
                         {{ unlinked.convert_day_to_micros(utc_offsets, "phase_start_day") if execute else "null" }}
                 end as start_micros

@@ -1,23 +1,33 @@
 {#
-    Daily totals are events that have a date and no time, held as text or as midnight timestamps, as when a
-    DATE column is unioned with timestamps. They are placed at the end of their day, so that, as with a DATE
-    column, they count from the day of a unit's assignment.
+    Daily totals are events that have a date and no time: text dates, and the midnight timestamps of a metric
+    with `is_daily_total`. They are moved to the end of their day, so that, as with a DATE column, they count
+    from the day of a unit's assignment.
 #}
+{% macro parse_occurred_at(utc_offsets, column) %}
+    {% set instant = unlinked.parse_instant(utc_offsets, column) %}
+    {% if unlinked.has_typed_times(column) %} {{ return(instant) }} {% endif %}
+    {% set text = unlinked.cast_text(column.sql) %}
+    {% set day = unlinked.divide_integers(unlinked.parse_utc_text("trim(" ~ text ~ ")"), unlinked.get_day_micros()) %}
+    {{ return(
+        "case when " ~ unlinked.is_date_text(text) ~ " then " ~ unlinked.convert_day_to_micros(utc_offsets, "(" ~ day ~ " + 1)")
+        ~ " - 1 else " ~ unlinked.parse_text_micros(text) ~ " end"
+    ) }}
+{% endmacro %}
+
 {% macro is_midnight(utc_offsets, instant) %}
     {% set local = instant ~ unlinked.render_utc_offset(utc_offsets, " + ", instant, "start_micros") %}
     {{ return("(" ~ instant ~ " % " ~ unlinked.get_day_micros() ~ " = 0 or (" ~ local ~ ") % " ~ unlinked.get_day_micros() ~ " = 0)") }}
 {% endmacro %}
 
-{# The event names whose counted rows are all at midnight. A few timestamps can be there by chance. #}
-{% macro select_daily_names(context, source_counts) %}
-    {% set type = context.event_columns.occurred_at.type %}
-    select event_name
-    from {{ source_counts }}
-    where event_name is not null and {{ type != "date" }}
-    group by event_name
-    having
-        bool_and(is_at_midnight)
-        and sum(events_read) >= {{ 10 if type.startswith("timestamp") else 1 }}
+{# The event names that some metric declares as daily totals. #}
+{% macro select_daily_names(context) %}
+    select distinct event_name
+    from
+        (
+            select {{ unlinked.unnest_array("event_names") }} as event_name
+            from {{ context.metrics }}
+            where is_daily_total and {{ context.event_columns.occurred_at.type != "date" }}
+        ) as named
     order by event_name
 {% endmacro %}
 

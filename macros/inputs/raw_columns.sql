@@ -6,13 +6,14 @@
     {{ return(modules.re.fullmatch("u?(tiny|small|big|huge)?int(eger)?|long|double|float|real|decimal.*", type) is not none) }}
 {% endmacro %}
 
-{# An event's value: 0 if blank, NaN if unreadable. #}
-{% macro parse_event_value(column) %}
+{# An event's value: `blank_value` if blank, NaN if unreadable. #}
+{% macro parse_event_value(column, blank_value="0") %}
     {% if unlinked.is_numeric_type(column.type) or column.type == "boolean" %}
-        {{ return("coalesce(cast(" ~ column.sql ~ " as double), 0)") }}
+        {{ return("coalesce(cast(" ~ column.sql ~ " as double), " ~ blank_value ~ ")") }}
     {% endif %}
+    {% set text = unlinked.trim_to_null(column) %}
     {{ return(
-        "coalesce(try_cast(coalesce(" ~ unlinked.trim_to_null(column) ~ ", '0') as double), cast('NaN' as double))"
+        "coalesce(try_cast(" ~ text ~ " as double), case when " ~ text ~ " is null then " ~ blank_value ~ " else cast('NaN' as double) end)"
     ) }}
 {% endmacro %}
 

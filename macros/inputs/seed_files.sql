@@ -65,6 +65,12 @@
 
 {# The result of read_seed_file, with the seed's table and both sets of columns by normalized name. #}
 {% macro describe_seed(seed) %}
+    {# dbt's checksum is the SHA-256 of the file without its outer whitespace. #}
+    {% if seed.checksum.checksum.startswith("e3b0c44298fc1c149afbf4c8996fb924") %}
+        {% do unlinked.raise_error(
+            "the seed file " ~ seed.original_file_path ~ " is empty, so `dbt seed` can't load it. Give it a header row."
+        ) %}
+    {% endif %}
     {% set table = api.Relation.create(seed.database, seed.schema, seed.alias) %}
     {% set table_columns = {} %}
     {% for name, type in unlinked.describe_relation(table) %}

@@ -95,6 +95,19 @@
     {{ return("cast(" ~ unlinked.divide_integers(local, unlinked.get_day_micros()) ~ " as int)") }}
 {% endmacro %}
 
+{% macro get_hour_micros() %} {{ return(3600000000) }} {% endmacro %}
+
+{# Real hours since 1970, which start when the local clock's hours do. A day may have 23 or 25. #}
+{% macro convert_micros_to_hour(utc_offsets, instant) %}
+    {% set shift_micros = utc_offsets[0].offset_micros % unlinked.get_hour_micros() %}
+    {{ return("cast(" ~ unlinked.divide_integers(instant ~ " + " ~ shift_micros, unlinked.get_hour_micros()) ~ " as int)") }}
+{% endmacro %}
+
+{% macro convert_hour_to_micros(utc_offsets, hour) %}
+    {% set shift_micros = utc_offsets[0].offset_micros % unlinked.get_hour_micros() %}
+    {{ return("(cast(" ~ hour ~ " as bigint) * " ~ unlinked.get_hour_micros() ~ " - " ~ shift_micros ~ ")") }}
+{% endmacro %}
+
 {# `operator` and the newest offset whose `field` is at most `position`. Empty in UTC. #}
 {% macro render_utc_offset(utc_offsets, operator, position, field) -%}
     {%- if utc_offsets | length > 1 -%}

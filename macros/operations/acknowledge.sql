@@ -62,17 +62,30 @@
         {% do unlinked.raise_error("no run has reported yet. Run `dbt run` first.") %}
     {% endif %}
     {% set health = unlinked.has_estimates("experiments") and load_relation(ref("unlinked", "experiment_health")) %}
+    with
+        stored as (
+            select experiment_id, max(batch_date) as last_date
+            from {{ store }}
+            where kind = 'ledger'
+            group by experiment_id
+        )
+
     select
-        experiment_id,
+        report.experiment_id,
         metric,
         check_name,
-        coalesce(from_date, date '1970-01-01') as batch_date,
-        is_hold,
+        -- A loss of assignments belongs to the next day, also where it blocks a restatement.
+        greatest(
+            from_date,
+            case when check_name = 'assignments_changed' then last_date + 1 end,
+            date '1970-01-01'
+        ) as batch_date,
         false as is_health_row
-    from {{ report }}
+    from {{ report }} as report
+    left join stored on report.experiment_id = stored.experiment_id
     {% if health or experiment_id is not none %}
         union all
-        select health.experiment_id, null, check_name, last_date, check_name = 'held', true
+        select health.experiment_id, null, check_name, last_date, true
         from
             (
                 {% if health %}
@@ -83,14 +96,7 @@
                         {{ unlinked.quote_literal(check_name) }} as check_name
                 {% endif %}
             ) as health
-        inner join
-            (
-                select experiment_id, max(batch_date) as last_date
-                from {{ store }}
-                where kind = 'ledger'
-                group by experiment_id
-            ) as stored
-            on health.experiment_id = stored.experiment_id
+        inner join stored on health.experiment_id = stored.experiment_id
         where
             not exists (
                 select 1
@@ -103,16 +109,16 @@
 {% endmacro %}
 
 {% macro validate_acknowledgeable(incidents, check_name) %}
-    {% set checks = unlinked.fetch_rows("select check_name, bool_or(is_hold) as is_hold from (" ~ incidents ~ ") as incidents group by check_name order by 1") %}
-    {% set names = [] %}
-    {% for check in checks if not check.is_hold or check.check_name in unlinked.get_quality_checks() or check.check_name == "assignments_changed" %}
-        {% do names.append(check.check_name) %}
+    {% set reported = unlinked.fetch_rows("select distinct check_name from (" ~ incidents ~ ") as incidents order by 1") | map(attribute="check_name") | list %}
+    {% set checks, names = unlinked.get_checks(), [] %}
+    {% for name in reported if checks.get(name, {}).acknowledgement %}
+        {% do names.append(name) %}
     {% endfor %}
     {% set choices = "These can be: " ~ names | join(", ") ~ "." if names else "Nothing that is reported can be." %}
     {% if check_name not in names %}
         {% do unlinked.raise_error(
             "check_name '" ~ check_name ~ "' can't be acknowledged, since "
-            ~ ("the roll-up can't go on until its cause is fixed. " if check_name in checks | map(attribute="check_name") else "the latest run did not report it. ")
+            ~ ("the roll-up can't go on until its cause is fixed. " if check_name in reported else "the latest run did not report it. ")
             ~ choices
         ) %}
     {% endif %}

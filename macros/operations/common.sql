@@ -15,6 +15,12 @@
     {% if not unlinked.is_enabled("experiments") or unlinked.get_spark_directory() %}
         {% do unlinked.raise_error("this command needs the project and target that roll up the experiments.") %}
     {% endif %}
+    {% if unlinked.is_store_deferred() %}
+        {% do unlinked.raise_error(
+            "--defer resolves unlinked_store to " ~ ref("unlinked", "unlinked_store") ~ ", which is another target's. "
+            ~ "A target writes only its own store. Run the command without --defer."
+        ) %}
+    {% endif %}
     {% set store = load_relation(ref("unlinked", "unlinked_store")) %}
     {% if not store %}
         {% do unlinked.raise_error("nothing is stored yet. Run `dbt run` first.") %}

@@ -6,8 +6,15 @@
     {% set day_number = unlinked.parse_day(day, "day") %}
     {% set date = unlinked.format_day(day_number) %}
     {% set condition = "true" if experiment_id is none else "experiment_id = " ~ unlinked.quote_literal(experiment_id) %}
-    {% set operation = unlinked.plan_operation({"day": day_number, "condition": condition, "accepts_loss": unlinked.is_confirmed(confirm)}) %}
-    {% set context, plan = operation.context, operation.plan %}
+    {% set request = {"day": day_number, "condition": condition, "accepts_loss": unlinked.is_confirmed(confirm)} %}
+    {# The stored partitions are shared, so a loss that one experiment accepts stays recorded for the others. #}
+    {% set is_shared = experiment_id is none or not request.accepts_loss %}
+    {% if not is_shared %}
+        {% set operation = unlinked.plan_operation(dict(request, accepts_loss=false)) %}
+        {% do unlinked.store_partitions(operation.context, operation.plan) %}
+    {% endif %}
+    {% set operation = unlinked.plan_operation(request) %}
+    {% set context, plan = operation.context, dict(operation.plan, keeps_partitions=not is_shared) %}
 
     {% set requested = condition ~ " and batch_day = " ~ day_number %}
     {% if not unlinked.count_rows(plan.restatements, requested) %}

@@ -199,16 +199,7 @@
         on {{ unlinked.match_columns("metrics", "names", key) }}
     where
         check_name = 'missed_events'
-        and not exists (
-            select 1
-            from {{ context.store }} as accepted
-            where
-                accepted.kind = 'acknowledgement'
-                and accepted.check_name = 'missed_events'
-                and coalesce(accepted.experiment_id, metrics.experiment_id) = metrics.experiment_id
-                and coalesce(accepted.metric, metrics.metric) = metrics.metric
-                and {{ unlinked.convert_date_to_day("accepted.batch_date") }} = metrics.from_day
-        )
+        and not {{ unlinked.is_acknowledged(context.store, "metrics", "metrics.from_day") }}
 
     union all
     select

@@ -41,6 +41,7 @@
     {% endif %}
     {% if not selection.partitions %}
         {% if can_roll_back %} {% do run_query("rollback") %} {% endif %}
+        {% do unlinked.record_purged_content(context.store, selection, options.confirm) %}
         {% do unlinked.log_info("no events are safe to delete yet. The view event_retention_status gives the reasons.") %}
         {{ return("empty") }}
     {% endif %}
@@ -64,6 +65,7 @@
         {% endfor %}
         {% if can_roll_back %} {% do run_query("commit") %} {% endif %}
         {% do unlinked.fold_pending_days(context.store, unlinked.select_purged_partitions(operation.plan, partitions)) %}
+        {% do unlinked.record_purged_content(context.store, selection, true) %}
         {% set remaining = unlinked.select_remaining_partitions(operation.plan, partitions) %}
         {% do unlinked.write_retention_table(context, dict(operation.plan, partitions="(" ~ remaining ~ ")")) %}
     {% endif %}
@@ -80,27 +82,60 @@
     anti join ({{ needs }}) as needs on {{ unlinked.is_needed("partitions", "needs") }}
 {% endmacro %}
 
-{# The events input's partitions as they are now. One is deletable if it is as planned, and nothing needs it. #}
+{#
+    The events input's partitions as they are now. One is deletable if it is as planned, and nothing needs it.
+    A changed partition will be restated, which may read the other partitions of its event name.
+#}
 {% macro select_purge_candidates(context, plan, whole_days) %}
     with
         unneeded as ({{ unlinked.select_unneeded_partitions(context, plan) }}),
 
-        judged as (
+        compared as (
             select
                 observed.*,
-                coalesce(observed.row_count = unneeded.events_read, false) as is_unneeded
+                coalesce(observed.row_count = unneeded.events_read, false) as is_as_planned,
+                observed.event_name is not null
+                and {{ unlinked.has_changed_content(plan.content, "observed", "planned") }}
+                as is_changed
             from ({{ unlinked.select_partition_checksums(context, plan) }}) as observed
             left join
                 unneeded
                 on observed.loaded_day = unneeded.loaded_day
                 and observed.event_name is not distinct from unneeded.event_name
+            left join
+                {{ plan.partitions }} as planned
+                on {{ unlinked.match_columns("observed", "planned", ["loaded_day", "event_name"]) }}
+                and planned.events_read > 0
+                and not planned.is_deleted
+        ),
+
+        classified as (
+            select
+                *,
+                is_as_planned
+                and not bool_or(is_changed) over (partition by event_name) as is_unneeded
+            from compared
         )
 
     select
         *,
         {{ "bool_and(is_unneeded) over (partition by loaded_day)" if whole_days else "is_unneeded" }}
         as is_deletable
-    from judged
+    from classified
+{% endmacro %}
+
+{# After the delete's transaction: erases the deleted partitions' checksums, and has the next run count the changed ones. #}
+{% macro record_purged_content(store, selection, is_confirmed) %}
+    {% if is_confirmed %}
+        {% do unlinked.replace_checksums(store, selection.partitions, "null") %}
+        {% do unlinked.replace_checksums(store, selection.changed_partitions, "-1") %}
+    {% endif %}
+    {% for partition in selection.changed_partitions[:1] %}
+        {% do unlinked.log_info(
+            "rows loaded on " ~ unlinked.format_day(partition.loaded_day) ~ " have changed since they were counted, "
+            ~ "so their event name is kept until a run has counted them again."
+        ) %}
+    {% endfor %}
 {% endmacro %}
 
 {# The partitions that this purge deleted, and those that its plan found gone. #}
@@ -140,6 +175,7 @@
     {% endfor %}
     {{ return({
         "partitions": deletable,
+        "changed_partitions": rows | selectattr("is_changed") | list,
         "event_count": deletable | sum(attribute="row_count"),
         "last_day": last_day,
         "retained_ranges": retained_ranges,

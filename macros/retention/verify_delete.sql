@@ -83,29 +83,3 @@
     {% set checksum = unlinked.render_checksum(columns.values() | map(attribute="sql")) %}
     {{ return(run_query("select " ~ checksum ~ " from " ~ context[role])[0][0]) }}
 {% endmacro %}
-
-{# The events input by partition. loaded_day is null for rows whose loaded_at can't be read. #}
-{% macro select_partition_checksums(context, plan) %}
-    {% set columns = context.event_columns %}
-    select
-        case
-            when {{ unlinked.is_readable_time("loaded_micros") }}
-            then {{ unlinked.convert_micros_to_day(context.utc_offsets, "loaded_micros") }}
-        end as loaded_day,
-        known.event_name,
-        count(*) as row_count,
-        {{ unlinked.render_checksum(["unit_id", "occurred_at", "value"]) }} as checksum
-    from
-        (
-            select
-                {{ unlinked.parse_instant(context.utc_offsets, columns.loaded_at) }}
-                as loaded_micros,
-                {{ unlinked.cast_column_text(columns.event_name) }} as event_name,
-                {% for name in ["unit_id", "occurred_at", "value"] %}
-                    {{ columns[name].sql }} as {{ name }}{{ "," if not loop.last }}
-                {% endfor %}
-            from {{ context.events }}
-        ) as events
-    left join {{ plan.known_names }} as known on events.event_name = known.event_name
-    group by 1, 2
-{% endmacro %}

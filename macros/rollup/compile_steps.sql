@@ -15,9 +15,8 @@
 
     {% set purge_log = unlinked.select_purge_log(dict(context, event_tables=[])) %}
     {% set bounds = {"count_from": day, "count_through": day, "high_watermark": day - 1, "first_batch_day": 0, "accepted_day": none, "write_id": 0} %}
-    {% set source_steps = dict(
-        unlinked.build_source_steps(context, segment_names, purge_log), source_groups="(" ~ unlinked.select_source_groups(context, day, day) ~ ")"
-    ) %}
+    {% set source_steps = unlinked.build_source_steps(context, dict(zip(specs | map(attribute="metric_spec_id"), specs)), segment_names, purge_log) %}
+    {% do source_steps.update(source_groups="(" ~ unlinked.select_source_groups(context, source_steps.content, day, day) ~ ")") %}
     {% set plan = unlinked.build_planning_steps(context, source_steps, bounds, [], none) %}
     {% set group = dict(
         unlinked.describe_specs(specs),

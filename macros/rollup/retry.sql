@@ -3,7 +3,7 @@
     from an earlier command, this rolls their days from the definitions and inputs as they are now.
 #}
 {% macro retry_blocked_batches() %}
-    {% if not execute or flags.WHICH not in ["run", "build"] or unlinked.get_spark_directory() %}
+    {% if not execute or flags.WHICH not in ["run", "build"] or unlinked.get_spark_directory() or unlinked.is_store_deferred() %}
         {{ return("") }}
     {% endif %}
     {% set report = unlinked.get_suffixed_relation(ref("unlinked", "unlinked_store"), "report") %}

@@ -18,7 +18,7 @@
     {% set segment_names = unlinked.fetch_segment_names(context) %}
     {% set purge_log = unlinked.select_purge_log(context) %}
     {% do unlinked.cache_assignments(context, segment_names) %}
-    {% set steps = unlinked.build_source_steps(context, segment_names, purge_log) %}
+    {% set steps = unlinked.build_source_steps(context, specs, segment_names, purge_log) %}
 
     {% set bounds = unlinked.fetch_rows(unlinked.select_source_bounds(context, steps, purge_log))[0] %}
     {% set first_day = [[bounds.last_known_day + 1, bounds.recount_from, request.day if request else none] | reject("none") | min, 0] | max %}
@@ -40,9 +40,8 @@
 {# Stores the source's counts and every runnable batch. Returns the tables of errors, and how many days were rolled. #}
 {% macro execute_plan(context, unbudgeted_plan) %}
     {% set plan = dict(unbudgeted_plan, budgets=unlinked.enforce_budgets(context, unbudgeted_plan)) %}
-    {% if unlinked.count_rows(plan.partitions, "is_changed") %}
-        {% do unlinked.append_records(context.store, unlinked.select_source_records(context, plan), plan.write_id) %}
-    {% endif %}
+    {% do unlinked.store_partitions(context, plan) %}
+    {% do plan.update(anomalies=unlinked.build_step(context, "anomalies", unlinked.select_source_anomalies(context, plan))) %}
     {% set errors, rolled_days = [plan.errors], [] %}
     {% if unlinked.fetch_rows(
         "select 1 as n from " ~ plan.pending_batches ~ " union all select 1 from " ~ plan.experiments ~ " where has_changed_assignments and not is_closed limit 1"
@@ -54,7 +53,7 @@
         {% endfor %}
     {% endif %}
     {% do unlinked.fold_pending_days(context.store) %}
-    {{ return({"errors": "(select * from " ~ errors | join(" union all select * from ") ~ ")", "day_count": rolled_days | unique | list | length}) }}
+    {{ return({"errors": "(select * from " ~ errors | join(" union all select * from ") ~ ")", "anomalies": plan.anomalies, "day_count": rolled_days | unique | list | length}) }}
 {% endmacro %}
 
 {# Divides the budget, and adds noise to the open experiments whose share has fallen. Returns the table of budgets. #}
@@ -78,10 +77,7 @@
     {% if group.days %}
         {% set steps = unlinked.build_record_steps(context, plan, group, steps, summed.part_counts) %}
         {% do checks.append(unlinked.select_value_errors(steps.moments, steps.batches)) %}
-        {% do checks.append(
-            "select experiment_id, metric, from_day, true, check_name, value, message from ("
-            ~ unlinked.find_quality_errors(context, plan, steps.records) ~ ") as quality"
-        ) %}
+        {% do checks.append(unlinked.find_quality_errors(context, plan, steps.records)) %}
     {% endif %}
     {% set errors = unlinked.build_step(context, "group_errors_" ~ group.group_index, "(" ~ checks | join(") union all (") ~ ")") %}
     {{ return({"errors": errors, "days": unlinked.store_group(context, plan, group, steps, errors) if group.days else []}) }}
@@ -149,13 +145,15 @@
 
 {# Replaces the run's report and retention status, from what is still pending. #}
 {% macro write_report(context, plan, outcome) %}
-    {% set remaining = dict(plan, errors=outcome.errors) %}
+    {% set remaining = dict(plan, errors=outcome.errors, anomalies=outcome.anomalies) %}
     {% if outcome.day_count %}
         {% do remaining.update(pending_batches=unlinked.build_step(context, "remaining_batches", unlinked.select_remaining_batches(plan, context.store))) %}
     {% endif %}
     {% do remaining.update(errors=unlinked.build_step(
         context, "errors", "select * from " ~ outcome.errors ~ " as errors union all " ~ unlinked.select_notices(context, remaining, context.store)
+        ~ " union all " ~ unlinked.select_quality_notices(context, remaining, context.store)
     )) %}
+    {% do unlinked.expire_source_profiles(context, remaining) %}
     {% call unlinked.run_in_transaction() %}
         {% do unlinked.create_table(unlinked.get_suffixed_relation(context.store, "report"), unlinked.select_report(remaining.errors)) %}
         {% do unlinked.write_retention_table(context, remaining) %}

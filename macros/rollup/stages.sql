@@ -2,8 +2,8 @@
     The steps of each stage, in order (docs/design.md). A stage builds its steps with `build_step` and returns
     their names. It fetches nothing, so the analysis `rollup_steps` can compile it without running it.
 #}
-{% macro build_source_steps(context, segment_names, purge_log) %}
-    {% set steps = {} %}
+{% macro build_source_steps(context, specs, segment_names, purge_log) %}
+    {% set steps = {"content": unlinked.describe_content(context, specs)} %}
     {% do steps.update(assignment_days=unlinked.build_step(context, "assignment_days", unlinked.select_assignment_days(context, segment_names), true)) %}
     {% do steps.update(metric_event_names=unlinked.build_step(context, "metric_event_names", unlinked.select_metric_event_names(context.metrics))) %}
     {% do steps.update(stored_partitions=unlinked.build_step(context, "stored_partitions", unlinked.select_stored_partitions(context, purge_log))) %}
@@ -14,9 +14,10 @@
 {% macro build_planning_steps(context, source_steps, bounds, spec_errors, request) %}
     {% set steps = dict(source_steps) %}
     {% do steps.update(source_counts=unlinked.build_step(
-        context, "source_counts", unlinked.select_source_counts(context, steps.source_groups, steps.known_names, bounds.count_from, bounds.count_through)
+        context, "source_counts", unlinked.select_source_counts(context, steps, bounds.count_from, bounds.count_through)
     )) %}
-    {% do steps.update(partitions=unlinked.build_step(context, "partitions", unlinked.select_source_partitions(context, steps, bounds))) %}
+    {% set compared = unlinked.build_step(context, "compared_partitions", unlinked.select_source_partitions(context, steps, bounds)) %}
+    {% do steps.update(partitions=unlinked.build_step(context, "partitions", unlinked.select_partitions_with_gaps(context, compared, bounds))) %}
     {% do steps.update(experiments=unlinked.build_step(
         context, "experiment_progress", unlinked.select_experiment_progress(context, steps, bounds.count_through)
     )) %}

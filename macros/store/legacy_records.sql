@@ -289,7 +289,10 @@
             "pre_reads_from": unlinked.convert_day_to_date(unlinked.convert_date_to_day(lookback_start) ~ " - coalesce(pre_days, 0)"),
             "incomplete_units": "coalesce(incomplete_units, case when " ~ unlinked.get_lookback() ~ " = 'day' then least(events_late, events_attributed - events_late) end)",
         }),
-        "source": (rows, "kind = 'source'", {}),
+        "source": (rows, "kind = 'source'", {
+            "occurred_days": unlinked.transform_array("occurred_counts", "cell", unlinked.convert_date_to_day("cell.occurred_on")),
+            "occurred_counts": unlinked.transform_array("occurred_counts", "cell", "cell.events"),
+        } if "occurred_counts" in present else {}),
         "acknowledgement": (rows, "kind = 'acknowledgement'", {}),
     } %}
     {% for kind, (source, condition, values) in sources.items() %}

@@ -16,15 +16,6 @@
     {{ return(unlinked.select_typed_columns(unlinked.get_store_columns(schemas), dict(values, kind="'" ~ kind ~ "'"), same)) }}
 {% endmacro %}
 
-{# An aggregate: a group's rows as a list of cells. `values` maps fields to expressions; the rest are null. #}
-{% macro collect_cells(cell, values) %}
-    {% set fields = {} %}
-    {% for name, type in unlinked.get_cell_fields(cell).items() %}
-        {% do fields.update({name: "cast(" ~ values.get(name, "null") ~ " as " ~ type ~ ")"}) %}
-    {% endfor %}
-    {{ return("array_agg(" ~ unlinked.build_struct(fields) ~ ")") }}
-{% endmacro %}
-
 {% macro compute_moment_id() %}
     {% set key = [] %}
     {% for name in unlinked.get_moment_key() %}

@@ -57,10 +57,7 @@
         "clusters": "int", "subsets": "int",
     } %}
     {% set unit_cells = {"newcomers": "bigint", "cluster_units": integers, "subset_units": integers, "unweighted_units": "bigint"} %}
-    {% set counts = {
-        "source_rows": "bigint", "first_minute": "int", "last_minute": "int",
-        "events_read": "bigint", "events_without_unit": "bigint",
-    } %}
+    {% set counts = {"source_rows": "bigint", "events_read": "bigint", "events_without_unit": "bigint"} %}
     {% set schemas = {
         "enrollment": [population, unit_cells, unlinked.get_experiment_fields(), {
             "units": "bigint", "backdated_units": "bigint", "units_missing_history": "bigint", "deleted_units": "bigint",
@@ -83,8 +80,12 @@
             },
         ],
         "source": [{"loaded_date": "date", "event_name": "string", "timezone": "string"}, counts, {
-            "events_without_value": "bigint", "unreadable_rows": "bigint", "occurred_from": "date",
-            "occurred_counts": unlinked.get_struct_array_type(unlinked.get_cell_fields("occurred")),
+            "first_minute": "int", "last_minute": "int", "unreadable_rows": "bigint", "repeated_rows": "bigint",
+            "has_event_ids": "boolean", "is_at_midnight": "boolean", "occurred_from": "date",
+            "occurred_days": unlinked.get_array_type("int"), "occurred_counts": integers,
+            "arrival_hours": unlinked.get_array_type("int"), "arrival_counts": integers,
+            "value_columns": "string", "value_counts": integers, "value_scales": doubles,
+            "checksum": "int", "checksum_version": "int", "gap_rows": "bigint", "is_partial_load": "boolean",
             "lost_rows": "bigint", "is_deleted": "boolean", "grown_write_id": "bigint", "lost_write_id": "bigint",
         }],
         "definition": [metric, {"field_name": "string", "field_value": "string"}],
@@ -96,10 +97,6 @@
         {% for part in parts %} {% do merged[kind].update(part) %} {% endfor %}
     {% endfor %}
     {{ return(merged) }}
-{% endmacro %}
-
-{% macro get_cell_fields(cell) %}
-    {{ return({"occurred": {"occurred_on": "date", "events": "bigint"}}[cell]) }}
 {% endmacro %}
 
 {# What a writer may fill. `select_stamped_records` adds format_version. #}

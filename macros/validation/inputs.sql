@@ -139,31 +139,32 @@
             group by experiment_index
         ),
 
-        judged as (
+        compared as (
             select
                 experiments.*,
+                'assignments_changed' as check_name,
+                {{ unlinked.cast_text("null") }} as metric,
                 deleted_units,
                 backdated_units,
                 (
                     deleted_units > greatest(stored_units / 20, {{ context.min_group_size }} / 2)
                     and not (end_day <= enrolled_through and end_day < stored_end_day)
                     or swapped_units > greatest(sqrt(stored_units), 2)
-                )
-                and not exists (
-                    select 1
-                    from {{ context.store }} as accepted
-                    where
-                        accepted.kind = 'acknowledgement'
-                        and accepted.check_name = 'assignments_changed'
-                        and coalesce(accepted.experiment_id, experiments.experiment_id)
-                        = experiments.experiment_id
-                        and {{ unlinked.convert_date_to_day("accepted.batch_date") }}
-                        >= experiments.enrolled_through
-                ) as is_rewritten
+                ) as is_bulk_change
             from changes
             inner join
                 {{ experiments }} as experiments
                 on changes.experiment_index = experiments.experiment_index
+        ),
+
+        classified as (
+            select
+                *,
+                is_bulk_change
+                and
+                not {{ unlinked.is_acknowledged(context.store, "compared", "compared.enrolled_through + 1") }}
+                as is_rewritten
+            from compared
         )
 
     select
@@ -174,7 +175,7 @@
         ~ " || ' to end the experiment, or accept the loss with `dbt run-operation unlinked.acknowledge`.'",
         "deleted_units", from_day="first_new_day",
     ) }}
-    from judged
+    from classified
     where is_rewritten and (end_day > enrolled_through or has_batches)
     union all
     select
@@ -183,6 +184,6 @@
         unlinked.format_integer("backdated_units") ~ " || ' units have turned up for days already rolled. They join the next batch.'",
         "backdated_units", from_day="first_new_day", is_hold="false",
     ) }}
-    from judged
+    from classified
     where not is_rewritten and backdated_units > 0 and enroll_through < first_new_day
 {% endmacro %}

@@ -29,3 +29,9 @@
         ) %}
     {% endfor %}
 {% endmacro %}
+
+{# Whether `--defer` resolves the store to that of another target. #}
+{% macro is_store_deferred() %}
+    {% set node, store = graph.nodes["model.unlinked.unlinked_store"], ref("unlinked", "unlinked_store") %}
+    {{ return([node.database or "", node.schema, node.alias] != [store.database or "", store.schema, store.identifier]) }}
+{% endmacro %}

@@ -7,6 +7,7 @@ def model(dbt, session):  # noqa: ANN001, ANN201
         variants=dbt.ref("unlinked", "unlinked_variants"),
         metrics=dbt.ref("unlinked", "unlinked_metrics"),
         run_report=dbt.ref("unlinked", "unlinked_run_report"),
+        checks=dbt.ref("unlinked", "unlinked_checks"),
         acknowledgements=dbt.ref("unlinked", "unlinked_acknowledgements"),
         enrollments=dbt.ref("unlinked", "unlinked_enrolments"),
         batches=dbt.ref("unlinked", "unlinked_batches"),

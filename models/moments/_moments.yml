@@ -40,7 +40,13 @@ models:
       name, the batch that counts them, and whether the source still has them.
 
   - name: unlinked_acknowledgements
-    description: The incidents that an operator has accepted with `unlinked.acknowledge`.
+    description: >
+      The incidents that an operator has accepted with `unlinked.acknowledge`, each with the dates
+      that it covers.
+
+  - name: unlinked_checks
+    description: >
+      The registry of checks: each one's scope, severity, acknowledgement rule, and whether it blocks.
 
   - name: unlinked_cluster_weights
     description: >

@@ -1,1 +1,3 @@
-{{ unlinked.define_record_view("acknowledgement") }}
+{{ config(enabled=unlinked.is_enabled("experiments"), materialized="view") }}
+
+{{ unlinked.select_acknowledgements(ref("unlinked", "unlinked_store")) }}

@@ -532,6 +532,9 @@ models:
       - name: message
         data_type: varchar
         description: What was found, and what to do about it.
+      - name: is_acknowledged
+        data_type: boolean
+        description: True if the check passes only because an operator accepted its incident.
 
   - name: metric_moments
     description: >

@@ -20,6 +20,8 @@ models:
         description: One of `goal`, `guardrail` and `secondary`.
       - name: desired_change
         description: Either `increase` or `decrease`.
+      - name: is_daily_total
+        description: Whether rows at midnight are totals for their day.
       - name: non_inferiority_margin
         description: The relative harm that a guardrail tolerates, as a fraction.
       - name: design

@@ -79,7 +79,8 @@ def test_daily_totals_count_from_the_day_of_assignment(project, dataset, zone, d
     local_ends = (dates + pd.Timedelta("23:59:59.999999")).dt.tz_localize(zone)
     utc_ends = local_ends.dt.tz_convert(None)
     events["loaded_at"] = events.loaded_at.mask(is_daily, utc_ends)
-    project.load(events=events)
+    is_declared = (dataset["metrics"].event_name == "buy") & ("varchar" not in date_sql)
+    project.load(events=events, metrics=dataset["metrics"].assign(is_daily_total=is_declared))
     other_sql = "occurred_at::varchar" if "varchar" in date_sql else "occurred_at"
     replace_columns(
         project, "events", f"if(event_name = 'buy', {date_sql}, {other_sql}) as occurred_at"

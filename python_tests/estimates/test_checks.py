@@ -12,10 +12,6 @@ from unlinked.experiments.health.allocation import (
 from unlinked.experiments.health.balance import compute_balance_p_values
 from unlinked.experiments.health.events import find_share_growth
 from unlinked.experiments.health.findings import FALSE_ALARM_RATE
-from unlinked.experiments.health.truncation import find_early_ends, find_late_starts
-
-MINUTES = np.arange(1440)
-ALL_DAY = np.ones(1440)
 
 
 @pytest.fixture(autouse=True)
@@ -116,59 +112,3 @@ def test_a_share_that_grows_is_found_and_a_steady_one_is_not():
 
     assert find_growth([0] + [0.25] * 13).tolist() == [False] + [True] * 13
     assert not any(find_growth(share).any() for share in (0, 0.03, 0.4) for _ in range(200))
-
-
-def find_cut_days(rng, profiles, rows):
-    """Each profile is a day's traffic by minute, where 1 throughout gives `rows` rows."""
-    counts = rng.poisson(np.array(profiles) * rows / 1440)
-    first, last = (counts > 0).argmax(axis=1), 1439 - (counts[:, ::-1] > 0).argmax(axis=1)
-    source = counts.sum(axis=1) * 1.0, first * 1.0, last * 1.0
-    return np.flatnonzero(find_late_starts(*source) | find_early_ends(*source)).tolist()
-
-
-@pytest.mark.parametrize("rows", [600, 100_000])
-@pytest.mark.parametrize(
-    ("days", "cut"), [(1, [0]), (2, [0]), (7, [0]), (7, [3]), (7, [6]), (7, [2, 3, 4])]
-)
-def test_three_deleted_hours_are_found(days, cut, rows):
-    profiles = [ALL_DAY * (180 * (day in cut) <= MINUTES) for day in range(days)]
-    assert find_cut_days(np.random.default_rng(3), profiles, rows) == cut
-
-
-@pytest.mark.parametrize("rows", [600, 100_000])
-@pytest.mark.parametrize(("days", "cut"), [(2, [0]), (2, [1]), (7, [3]), (7, [6])])
-def test_a_day_that_stops_at_noon_is_found(days, cut, rows):
-    profiles = [build_profile(0, 12 if day in cut else 24) for day in range(days)]
-    assert find_cut_days(np.random.default_rng(3), profiles, rows) == cut
-
-
-def build_profile(start, stop):
-    return ALL_DAY * ((start * 60 <= MINUTES) & (stop * 60 > MINUTES))
-
-
-CLEAN_SOURCES = {
-    "all day": [ALL_DAY] * 7,
-    "opening hours": [build_profile(8, 20)] * 6 + [build_profile(11, 16)],
-    "open until midnight": [build_profile(6, 24)] * 7,
-    "quiet nights": [np.where(MINUTES < 360, 0.02, 1.3)] * 7,
-    "nightly batch": [build_profile(0, 0.2) * 100] * 5 + [build_profile(3, 4.5) * 15] * 2,
-    "stamped at noon": [(MINUTES == 720) * 1440] * 7,
-    "launch ramp": [(MINUTES / 1440) ** 2 / 10] + [ALL_DAY] * 6,
-    "launch at ten": [build_profile(10, 24)] + [ALL_DAY] * 6,
-    "quiet weekend": [ALL_DAY] * 5 + [ALL_DAY / 50] * 2,
-}
-
-
-@pytest.mark.parametrize("source", CLEAN_SOURCES)
-@pytest.mark.parametrize("rows", [50, 1000, 100_000])
-def test_clean_sources_are_not_called_truncated(source, rows):
-    rng = np.random.default_rng(4)
-    assert sum(bool(find_cut_days(rng, CLEAN_SOURCES[source], rows)) for _ in range(100)) <= 1
-
-
-@pytest.mark.parametrize(
-    "source",
-    ["opening hours", "open until midnight", "nightly batch", "stamped at noon", "launch at ten"],
-)
-def test_a_single_day_of_a_clean_source_is_not_truncated(source):
-    assert find_cut_days(np.random.default_rng(5), CLEAN_SOURCES[source][:1], 100_000) == []

@@ -263,6 +263,7 @@ def build_dataset(scenarios):
                 "event_name": s.name,
                 "aggregation": "sum",
                 "value_column": s.value_column,
+                "is_daily_total": s.name == "dated_sale",
             }
             for s in scenarios
         ),

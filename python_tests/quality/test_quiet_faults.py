@@ -4,6 +4,7 @@ All scenarios share three runs: through day 2, through day 4, and after the oper
 """
 
 import json
+import re
 from dataclasses import dataclass
 
 import pandas as pd
@@ -17,7 +18,7 @@ from quality.scenarios import (
 )
 from support.datasets import DAY, get_date, get_time
 from support.oracle import compute_estimates
-from support.project import Outcome, Project
+from support.project import CHECKOUT, Outcome, Project
 
 BLOCKED_LATER = {
     "updated": (3, "updated_events"),
@@ -173,6 +174,7 @@ def test_an_acknowledged_incident_passes_and_keeps_its_caveat(runs, name, check_
     assert check_name in row.status and "acknowledged" in row.status
     assert row.status_severity == "warning"
     assert health.status[check_name] == "pass" and "fail" not in set(health.status)
+    assert health.query("is_acknowledged").index.tolist() == [check_name]
     assert runs.answered.decisions.decision[name] != "unhealthy"
 
 
@@ -200,3 +202,19 @@ def test_acknowledge_refuses_what_it_cannot_accept(runs, arguments, message):
     outcome = acknowledge(runs.project, check=False, **arguments)
     assert not outcome.success and message in outcome.log
     assert runs.project.sql(query) == expected_count
+
+
+def test_the_health_page_lists_the_registry_and_every_detector_exists(runs):
+    page = (CHECKOUT / "docs/health.md").read_text()
+    blocking_section = page.split("\n## ")[1]
+    rows = re.findall(r"^\| `(\w+)` \| ?(warning|error|) \| ?(\w*) \| .* \|$", page, re.M)
+    checks = runs.project.sql("from unlinked_checks")
+    assert sorted((*row, f"| `{row[0]}` |" in blocking_section) for row in rows) == sorted(
+        (c["check_name"], c["severity"] or "", c["acknowledgement"] or "", c["is_blocking"])
+        for c in checks
+    )
+    paths = [*CHECKOUT.glob("macros/**/*.sql"), *CHECKOUT.glob("src/**/health/*.py")]
+    names = {
+        name for path in paths for name in re.findall(r"(?:macro|def) (\w+)", path.read_text())
+    }
+    assert {check["detector"] for check in checks} <= names

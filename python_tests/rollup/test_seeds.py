@@ -75,3 +75,19 @@ def test_ids_that_a_seed_would_merge_are_refused(tmp_path, role):
     log = run_rollup(project, 4, check=False).log
     assert f"dbt loaded unit_id of the seed my_{role} as numbers" in log
     assert "0071" not in log
+
+
+def test_a_time_with_a_month_name_is_read_and_an_empty_file_is_named(seeded):
+    seeded.write(
+        "seeds/my_variants.csv",
+        "experiment_id,variant,is_control,phase_starts_at\n"
+        "exp,a,yes,\nexp,a,yes,9 Mar 2026 14:30:00\nexp,b,no,2026-03-09T15:30:00+01:00\n",
+    )
+    seeded.dbt("seed", "--select", "my_variants")
+    seeded.dbt("run", "--select", "unlinked_variants")
+    rows = seeded.sql("select distinct phase_start_micros from unlinked_variants where phase > 0")
+    assert rows == [{"phase_start_micros": 1_773_066_600_000_000}]
+
+    seeded.write("seeds/my_variants.csv", "\n")
+    outcome = seeded.dbt("run", "--select", "unlinked_variants", check=False)
+    assert "the seed file seeds/my_variants.csv is empty" in outcome.log

@@ -2,10 +2,6 @@
     {{ return("struct_pack(" ~ fields.items() | map("join", " := ") | join(", ") ~ ")") }}
 {% endmacro %}
 
-{% macro duckdb__get_struct_array_type(fields) %}
-    {{ return("struct(" ~ fields.items() | map("join", " ") | join(", ") ~ ")[]") }}
-{% endmacro %}
-
 {% macro duckdb__unnest_array(array) %} {{ return("unnest(" ~ array ~ ")") }} {% endmacro %}
 
 {# DuckDB is fastest with one scan per column. #}

@@ -72,3 +72,8 @@
     {% endset %}
     {{ return(unlinked.fetch_rows(query)[0].type) }}
 {% endmacro %}
+
+{% macro duckdb__has_outer_join(relation) %}
+    {% set plan = unlinked.fetch_rows("explain (format json) select * from " ~ relation)[-1].explain_value %}
+    {{ return(modules.re.search('"Join Type": "(LEFT|RIGHT|FULL|OUTER|SINGLE)"', plan) is not none) }}
+{% endmacro %}

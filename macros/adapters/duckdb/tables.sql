@@ -78,6 +78,12 @@
     {% do unlinked.duckdb__execute_statement("delete from " ~ relation ~ " where " ~ condition) %}
 {% endmacro %}
 
+{% macro duckdb__update_rows(relation, values, condition) %}
+    {% do unlinked.duckdb__execute_statement(
+        "update " ~ relation ~ " set " ~ values.items() | map("join", " = ") | join(", ") ~ " where " ~ condition
+    ) %}
+{% endmacro %}
+
 {% macro duckdb__can_delete_from(relation) %} {{ return(true) }} {% endmacro %}
 
 {% macro duckdb__has_transactions() %} {{ return(true) }} {% endmacro %}

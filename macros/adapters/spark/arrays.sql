@@ -2,10 +2,6 @@
     {{ return("named_struct('" ~ fields.items() | map("join", "', ") | join(", '") ~ ")") }}
 {% endmacro %}
 
-{% macro spark__get_struct_array_type(fields) %}
-    {{ return("array<struct<" ~ fields.items() | map("join", ": ") | join(", ") ~ ">>") }}
-{% endmacro %}
-
 {% macro spark__unnest_array(array) %} {{ return("explode(" ~ array ~ ")") }} {% endmacro %}
 
 {# One scan, because Spark would plan every step under `rows` again for each. #}

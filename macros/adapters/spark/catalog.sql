@@ -1,11 +1,19 @@
 {# The documented profile truncates plans, so the limit is lifted for this one statement. #}
-{% macro spark__list_scanned_tables(relation) %}
+{% macro explain_spark_relation(relation) %}
     {% set option = "spark.sql.maxPlanStringLength" %}
     {% set limit = run_query("set " ~ option)[0][1] %}
     {% do run_query("set " ~ option ~ " = 100000000") %}
     {% set plan = run_query("explain extended select * from " ~ relation)[0][0] %}
     {% do run_query("set " ~ option ~ " = " ~ limit) %}
-    {% set tables = [] %}
+    {{ return(plan) }}
+{% endmacro %}
+
+{% macro spark__has_outer_join(relation) %}
+    {{ return(modules.re.search("Join (Left|Right|Full)Outer", unlinked.explain_spark_relation(relation)) is not none) }}
+{% endmacro %}
+
+{% macro spark__list_scanned_tables(relation) %}
+    {% set plan, tables = unlinked.explain_spark_relation(relation), [] %}
     {% for name in modules.re.findall("SubqueryAlias (\\w+(?:\\.\\w+){2,})\\n[ :+-]*\\w*Relation", plan) | unique %}
         {% set schema, identifier = unlinked.spark__qualify_table_name(name.split(".")).rsplit(".", 1) %}
         {% do tables.append(api.Relation.create(schema=schema, identifier=identifier)) %}

@@ -132,6 +132,18 @@
     {% do unlinked.rewrite_table(relation, "select * from " ~ relation ~ " where not coalesce(" ~ condition ~ ", false)") %}
 {% endmacro %}
 
+{% macro spark__update_rows(relation, values, condition) %}
+    {% if unlinked.count_rows(relation, condition) %}
+        {% set columns = [] %}
+        {% for name in run_query("select * from " ~ relation ~ " limit 0").column_names %}
+            {% do columns.append(
+                "case when " ~ condition ~ " then " ~ values[name] ~ " else " ~ name ~ " end as " ~ name if name in values else name
+            ) %}
+        {% endfor %}
+        {% do unlinked.rewrite_table(relation, "select " ~ columns | join(", ") ~ " from " ~ relation) %}
+    {% endif %}
+{% endmacro %}
+
 {% macro spark__can_delete_from(relation) %}
     {{ return(relation.is_delta or relation.is_iceberg or relation.is_hudi) }}
 {% endmacro %}

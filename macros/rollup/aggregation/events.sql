@@ -70,7 +70,7 @@
                             {{ unit_id }} as unit_id,
                             {{ unlinked.cast_column_text(columns.event_name) }} as event_name,
                             {{ unlinked.trim_to_null(columns.event_id) }} as event_id,
-                            {{ unlinked.parse_instant(offsets, columns.occurred_at) }}
+                            {{ unlinked.parse_occurred_at(offsets, columns.occurred_at) }}
                             as occurred_micros,
                             {{ unlinked.parse_instant(offsets, columns.loaded_at) }} as loaded_at
                             {% for measure in measures %}

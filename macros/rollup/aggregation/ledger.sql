@@ -7,7 +7,7 @@
 {# One record for each batch, with or without events. #}
 {% macro select_ledger_records(plan, steps) %}
     {% set values = {
-        "batch_date": unlinked.convert_day_to_date("batches.batch_day"), "first_minute": "days.first_minute", "last_minute": "days.last_minute",
+        "batch_date": unlinked.convert_day_to_date("batches.batch_day"),
         "max_unit_events": "case when max_events > 0 then power(2, ceil(log2(max_events) - 1e-9)) else 0 end",
         "negative_events": "coalesce(negative, 0)", "has_few_contributors": "coalesce(has_few_contributors, false)", "event_names": "name_lists.event_names",
         "outcome_reads_from": unlinked.convert_day_to_date("outcome_start_day"), "pre_reads_from": unlinked.convert_day_to_date("pre_start_day"),
@@ -25,11 +25,7 @@
         on {{ unlinked.match_columns("batches", "name_lists", ["experiment_id", "metric"]) }}
     left join
         (
-            select
-                batch_day,
-                sum(events_read) as source_rows,
-                min(first_minute) as first_minute,
-                max(last_minute) as last_minute
+            select batch_day, sum(events_read) as source_rows
             from {{ plan.partitions }}
             where batch_day = loaded_day
             group by batch_day

@@ -36,7 +36,6 @@
 {% macro select_assignment_days(context, segment_names) %}
     {% set hashed = ["unit_id", "variant_text"] %}
     {% for name in segment_names %} {% do hashed.append("segment_" ~ loop.index) %} {% endfor %}
-    {% set salt = unlinked.parse_hex_digits(unlinked.compute_salt(["'checksum'", "secret"]), 1) %}
     select
         experiments.experiment_id,
         counted.*,
@@ -54,16 +53,13 @@
                 count(*) as row_count,
                 min(assigned_at) as first_assigned_at,
                 sum(
-                    {{ unlinked.hash_quickly([unlinked.hash_quickly(hashed, 2 ** 31 - 1), "salt"], 16) }}
+                    {{ unlinked.hash_quickly([unlinked.hash_quickly(hashed, 2 ** 31 - 1), "checksum_salt"], 16) }}
                 ) as checksum
             from
                 (
                     {{ unlinked.select_exposures(context, context.assignment_columns.unit_id, segment_names) }}
                 ) as exposures
-            cross join
-                (
-                    select min({{ salt }}) as salt from {{ context.key_ring }} where key_rank = 1
-                ) as salts
+            cross join ({{ unlinked.select_checksum_salt(context) }}) as salts
             group by experiment_text, variant_text, arrival_day, is_readable
         ) as counted
     inner join

@@ -130,18 +130,25 @@
         on batches.experiment_id = experiment_groups.experiment_id
 {% endmacro %}
 
-{# Per group and day: the rows that it reads, and whether any of them occurred on another day. #}
+{# Per group and day: the rows that it reads, and whether any row is late, or was loaded before the day on which it occurred. #}
 {% macro select_group_days(plan, batches) %}
     select
         days.group_index,
         days.batch_day,
         cast(coalesce(sum(events_read), 0) as bigint) as row_count,
-        count(case when occurred_counts is not null or loaded_day <> days.batch_day then 1 end)
-        > 0 as has_late_rows,
+        count(case when occurred_counts is not null or loaded_day <> days.batch_day then 1 end) > 0
+        or count(early.occurred_day) > 0 as has_late_rows,
         least(
             days.batch_day, min({{ unlinked.convert_date_to_day("occurred_from") }})
         ) as first_occurred_day
     from (select distinct group_index, batch_day from {{ batches }}) as days
+    left join
+        (
+            select distinct occurred_day
+            from ({{ unlinked.select_arrivals(plan.partitions) }}) as arrivals
+            where occurred_day > batch_day
+        ) as early
+        on days.batch_day = early.occurred_day
     left join
         {{ plan.partitions }} as partitions
         on days.batch_day = partitions.batch_day
@@ -181,7 +188,7 @@
         "select loaded_day, event_name, batch_day from " ~ plan.partitions
         ~ " where batch_day <> loaded_day and not is_deleted and event_name is not null order by 1, 2"
     ) %}
-    {% set daily_names = unlinked.fetch_rows(unlinked.select_daily_names(context, plan.source_counts)) | map(attribute="event_name") | list %}
+    {% set daily_names = unlinked.fetch_rows(unlinked.select_daily_names(context)) | map(attribute="event_name") | list %}
     {% set reads = {} %}
     {% for row in unlinked.fetch_rows(unlinked.select_spec_reads(plan, grouping.batches)) %}
         {% do reads.update({(row.group_index, row.spec_index): row}) %}

@@ -8,7 +8,7 @@
         "missed_events",
         unlinked.format_integer(missed_rows) ~ " || ' rows loaded on ' || " ~ unlinked.format_date("loaded_day") ~ " || case"
         ~ " when added_rows > 0 then ' were not counted, and the source no longer has all that rolling that day needs. Restore those events and restate the day'"
-        ~ " else ' may differ from those that were counted, since the source lost part of that day. If that was a correction, restate the day' end"
+        ~ " else ' may differ from those that were counted, since the source has changed or lost part of that day. If that was a correction, restate the day' end"
         ~ " || ' with `dbt run-operation unlinked.restate_day`, or give them up with `unlinked.acknowledge`.'",
         missed_rows, "uncounted.metric", "loaded_day", "false", "uncounted.experiment_id",
     ) }}

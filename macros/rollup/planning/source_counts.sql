@@ -91,7 +91,8 @@
 
 {#
     One row that bounds the counting. `recount_from` is the first day that must be counted again even if its
-    total is unchanged: one that a running metric has yet to roll, or that lacks a count for a known name.
+    total is unchanged: one that a running metric has yet to roll, that a purge found changed, or that lacks a
+    count for a known name.
 #}
 {% macro select_source_bounds(context, steps, purge_log) %}
     {% set batch_day = unlinked.convert_date_to_day("batch_date") %}
@@ -142,6 +143,10 @@
             union all
             select loaded_day
             from {{ steps.stored_partitions }}
+            where is_live and checksum < 0
+            union all
+            select loaded_day
+            from {{ steps.stored_partitions }}
             cross join (select count(*) as name_count from {{ steps.known_names }}) as names
             group by loaded_day, name_count
             having bool_or(is_live) and count(distinct event_name) < name_count
@@ -156,106 +161,4 @@
         greatest(last_known_day, (select max(stored_through) from progress)) as high_watermark,
         (select coalesce(max(purge_id), 0) from ({{ purge_log }}) as purge_log) as last_purge_id
     from known
-{% endmacro %}
-
-{#
-    The source's rows in small groups: those loaded from `first_day` to `last_day`, and those whose loaded_at
-    is unreadable or over a week ahead, which have a null day. For text, it may hold other days too, and of
-    the unreadable rows only those that sort among the days'.
-#}
-{% macro select_source_groups(context, first_day, last_day) %}
-    {% set columns, offsets = context.event_columns, context.utc_offsets %}
-    {% set future_day = unlinked.get_yesterday() + 9 %}
-    {% set text = none if unlinked.has_typed_times(columns.loaded_at) else unlinked.cast_text(columns.loaded_at.sql) %}
-    {% set conditions = [unlinked.can_be_from_day(offsets, text, first_day) if first_day else "true"] if text else [
-        unlinked.is_within_days(offsets, columns.loaded_at, first_day, last_day),
-        columns.loaded_at.sql ~ " is null",
-        unlinked.is_before_day(offsets, columns.loaded_at, 0),
-        "not (" ~ unlinked.is_before_day(offsets, columns.loaded_at, future_day) ~ ")",
-    ] %}
-    select
-        case
-            when
-                loaded_at between 0 and {{ unlinked.get_day_start_micros(offsets, future_day) - 1 }}
-            then {{ unlinked.convert_micros_to_day(offsets, "loaded_at") }}
-        end as loaded_day,
-        case
-            when {{ unlinked.is_readable_time("occurred_at") }}
-            then {{ unlinked.convert_micros_to_day(offsets, "occurred_at") }}
-        end as occurred_day,
-        event_name,
-        has_unit,
-        has_value,
-        count(*) as row_count,
-        {% if text %} min(loaded_text) as first_text, max(loaded_text) as last_text, {% endif %}
-        min(occurred_at) as first_occurred_at,
-        max(occurred_at) as last_occurred_at,
-        min(loaded_at) as first_loaded_at,
-        max(loaded_at) as last_loaded_at
-    from
-        (
-            {% for condition in conditions %}
-                select
-                    {{ unlinked.cast_column_text(columns.event_name) }} as event_name,
-                    {{ unlinked.has_unit(columns.unit_id) }} as has_unit,
-                    {{ columns.value.sql }} is not null as has_value,
-                    {% if text %} {{ text }} as loaded_text, {% endif %}
-                    {{ unlinked.parse_instant(offsets, columns.occurred_at) }} as occurred_at,
-                    {{ unlinked.parse_instant(offsets, columns.loaded_at) }} as loaded_at
-                from {{ context.events }}
-                where {{ condition }} {{ "union all" if not loop.last }}
-            {% endfor %}
-        ) as typed
-    group by all
-{% endmacro %}
-
-{# The source's rows by loaded day and known name, from `first_day` to `last_day`, and those without a day. #}
-{% macro select_source_counts(context, source_groups, known_names, first_day, last_day) %}
-    {% set offsets = context.utc_offsets %}
-    {% set day_start = unlinked.convert_day_to_micros(offsets, "loaded_day") %}
-    with
-        named as (
-            select
-                loaded_day,
-                occurred_day,
-                known.event_name,
-                sum(row_count) as row_count,
-                sum(case when has_unit then 0 else row_count end) as events_without_unit,
-                sum(case when has_value then 0 else row_count end) as events_without_value,
-                bool_and(
-                    first_occurred_at = last_occurred_at
-                    and {{ unlinked.is_midnight(offsets, "first_occurred_at") }}
-                ) as is_at_midnight,
-                min(first_loaded_at) as first_loaded_at,
-                max(last_loaded_at) as last_loaded_at
-            from {{ source_groups }} as counted
-            left join {{ known_names }} as known on counted.event_name = known.event_name
-            where coalesce(loaded_day between {{ first_day }} and {{ last_day }}, true)
-            group by all
-        )
-
-    select
-        loaded_day,
-        event_name,
-        cast(sum(row_count) as bigint) as events_read,
-        cast(sum(events_without_unit) as bigint) as events_without_unit,
-        cast(sum(events_without_value) as bigint) as events_without_value,
-        cast(
-            sum(case when occurred_day is null then row_count else 0 end) as bigint
-        ) as unreadable_rows,
-        bool_and(is_at_midnight) as is_at_midnight,
-        {% for edge, extreme in [("first", "min"), ("last", "max")] %}
-            cast(
-                case
-                    when loaded_day is not null
-                    then
-                        {{ unlinked.divide_integers(extreme ~ "(" ~ edge ~ "_loaded_at) - " ~ day_start, 60000000) }}
-                end as int
-            ) as {{ edge }}_minute,
-        {% endfor %}
-        {{ unlinked.convert_day_to_date("min(occurred_day)") }} as occurred_from,
-        {{ unlinked.collect_cells("occurred", {"occurred_on": unlinked.convert_day_to_date("occurred_day"), "events": "row_count"}) }}
-        filter (where occurred_day <> loaded_day) as occurred_counts
-    from named
-    group by loaded_day, event_name
 {% endmacro %}

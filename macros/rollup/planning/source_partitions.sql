@@ -2,11 +2,13 @@
     A partition is the rows of one loaded day and event name that one batch counts. This compares the stored
     partitions with the source, and gives each as it is now. `is_changed` marks those to store.
 
-    A partition that has grown keeps its batch, which is then restated. Rows that appear where a partition
+    A partition that has grown, or whose content has changed, keeps its batch, which is then restated. Rows that appear where a partition
     was deleted form a new one, which joins the next batch.
 #}
 {% macro select_source_partitions(context, steps, bounds) %}
-    {% set counts = ["events_without_unit", "events_without_value", "unreadable_rows", "first_minute", "last_minute", "occurred_from"] %}
+    {% set counts = ["events_without_unit", "unreadable_rows", "first_minute", "last_minute", "occurred_from", "checksum"] %}
+    {% set details = ["has_event_ids", "repeated_rows", "is_at_midnight", "occurred_days", "occurred_counts"] + unlinked.get_profile_columns() %}
+    {% set carried = counts + details + ["checksum_version", "gap_rows", "is_partial_load"] %}
     {% set next_batch_day, write_id = bounds.high_watermark + 1, "cast(" ~ bounds.write_id ~ " as bigint)" %}
     with
         -- Each counted day has a row for every known name, so that a name that is declared later
@@ -17,8 +19,8 @@
                 names.event_name,
                 names.is_new_name,
                 coalesce(counts.events_read, 0) as events_read,
-                {% for name in counts %} counts.{{ name }}, {% endfor %}
-                counts.occurred_counts,
+                {% for name in counts + details %} counts.{{ name }}, {% endfor %}
+                {{ steps.content.checksum_version }} as checksum_version,
                 sum(counts.events_read) over (partition by days.loaded_day) as source_rows,
                 case
                     when names.event_name is null
@@ -70,6 +72,24 @@
                 and stored.event_name is not distinct from observed.event_name
         ),
 
+        -- Rows that were added beside erased ones show in their hours.
+        grown as (
+            select distinct loaded_day, event_name
+            from
+                (
+                    select *, 1 as direction
+                    from ({{ unlinked.select_hourly_arrivals("observed", "loaded_day") }}) as hours
+                    union all
+                    select *, -1
+                    from
+                        (
+                            {{ unlinked.select_hourly_arrivals("(select * from compared where is_live) as live", "loaded_day") }}
+                        ) as hours
+                ) as versions
+            group by loaded_day, event_name, occurred_hour
+            having sum(direction * row_count) > 0
+        ),
+
         rolled as (
             select
                 names.event_name,
@@ -83,7 +103,7 @@
         ),
 
         -- A day that no metric has rolled can be repaired, as long as its first rows are still
-        -- there.
+        -- there, or were those of an earlier day.
         matched as (
             select
                 observed.*,
@@ -93,12 +113,24 @@
                 latest.grown_write_id,
                 latest.lost_write_id,
                 latest.last_minute as stored_last_minute,
+                latest.gap_rows,
+                latest.is_partial_load,
+                coalesce(
+                    observed.events_read = latest.events_read
+                    and observed.checksum_version = latest.checksum_version
+                    and observed.checksum <> latest.checksum
+                    or grown.event_name is not null
+                    and latest.arrival_hours is not null
+                    or observed.events_read - observed.events_without_unit
+                    > latest.events_read - latest.events_without_unit,
+                    false
+                ) as is_rewritten,
                 coalesce(latest.is_live and not latest.is_gone, false) as is_continued,
                 greatest(
                     latest.events_read - observed.events_read - coalesce(renamed_rows, 0), 0
                 ) as missing_rows,
                 observed.events_read is distinct from latest.events_read
-                {% for name in counts %}
+                {% for name in counts + ["checksum_version"] %}
                     or observed.{{ name }} is distinct from latest.{{ name }}
                 {% endfor %} as is_different,
                 observed.loaded_day > coalesce(rolled.through_day, -1) as is_unrolled,
@@ -106,13 +138,19 @@
                     observed.loaded_day > coalesce(rolled.through_day, -1)
                     and observed.event_name is not null
                     and observed.events_read < latest.events_read
-                    and observed.first_minute = latest.first_minute
+                    and (
+                        observed.first_minute = latest.first_minute
+                        or observed.occurred_from > latest.occurred_from
+                    )
                     {% if bounds.accepted_day is not none %}
                         or observed.loaded_day = {{ bounds.accepted_day }}
                     {% endif %},
                     false
                 ) as is_accepted
             from observed
+            left join
+                grown
+                on {{ unlinked.match_columns("observed", "grown", ["loaded_day", "event_name"]) }}
             left join rolled on observed.event_name = rolled.event_name
             left join
                 compared as latest
@@ -123,7 +161,7 @@
 
         -- A few missing rows are erasures. More are a loss, and one that isn't a deletion of the
         -- oldest rows may hide new rows.
-        judged as (
+        classified as (
             select
                 *,
                 is_continued
@@ -157,8 +195,7 @@
                 end as batch_day,
                 events_read,
                 source_rows,
-                {{ counts | join(", ") }},
-                occurred_counts,
+                {{ carried | join(", ") }},
                 case
                     when is_continued and not is_accepted then lost_rows + missing_rows else 0
                 end as lost_rows,
@@ -166,7 +203,11 @@
                 case
                     when not is_continued
                     then case when events_read > 0 then {{ write_id }} end
-                    when events_read > stored_events or is_accepted and missing_rows > 0
+                    when
+                        events_read > stored_events
+                        or is_rewritten
+                        or is_accepted
+                        and missing_rows > 0
                     then {{ write_id }}
                     when is_lossy and (last_minute <> stored_last_minute or first_minute = 0)
                     then {{ write_id }}
@@ -176,8 +217,8 @@
                     when is_continued and not is_accepted
                     then case when is_lossy then {{ write_id }} else lost_write_id end
                 end as lost_write_id,
-                is_different or not is_continued or is_accepted as is_changed
-            from judged
+                is_different or is_rewritten or not is_continued or is_accepted as is_changed
+            from classified
             cross join
                 (
                     select count(*) > 0 as has_losses
@@ -192,8 +233,7 @@
                 batch_day,
                 events_read,
                 source_rows,
-                {{ counts | join(", ") }},
-                occurred_counts,
+                {{ carried | join(", ") }},
                 coalesce(lost_rows, 0),
                 is_gone or is_deleted,
                 grown_write_id,
@@ -245,7 +285,7 @@
                         loaded_day,
                         0,
                         0,
-                        {{ "null, " * (counts | length + 1) }} 0,
+                        {{ "null, " * carried | length }} 0,
                         true,
                         null,
                         {{ write_id }},
@@ -258,12 +298,17 @@
 
 {# The partitions to store. A time zone that was changed by mistake stores none. #}
 {% macro select_source_records(context, plan) %}
-    {% set dates = {"batch_date": unlinked.convert_day_to_date("batch_day"), "loaded_date": unlinked.convert_day_to_date("loaded_day")} %}
+    {% set values = {
+        "batch_date": unlinked.convert_day_to_date("batch_day"),
+        "loaded_date": unlinked.convert_day_to_date("loaded_day"),
+        "timezone": unlinked.quote_literal(context.timezone),
+        "checksum": "case when not is_deleted then checksum end",
+    } %}
     select
         {{ unlinked.select_records(
         "source",
-        dict(dates, timezone=unlinked.quote_literal(context.timezone)),
-        unlinked.get_record_schemas().source | reject("in", ["batch_date", "loaded_date", "timezone"]) | list,
+        values,
+        unlinked.get_record_schemas().source | reject("in", values) | list,
     ) }}
     from {{ plan.partitions }}
     where
@@ -271,4 +316,10 @@
         and not exists (
             select 1 from {{ plan.experiments }} where not is_closed and not is_same_timezone
         )
+{% endmacro %}
+
+{% macro store_partitions(context, plan) %}
+    {% if not plan.keeps_partitions and unlinked.count_rows(plan.partitions, "is_changed") %}
+        {% do unlinked.append_records(context.store, unlinked.select_source_records(context, plan), plan.write_id) %}
+    {% endif %}
 {% endmacro %}

@@ -1,13 +1,14 @@
 {#
     Decides which days of the source to count, from `first_day` or the first earlier one that has changed. One
-    cheap total shows whether any has, so a source that is kept is not read again. Returns that `first_day`,
-    the relation of `groups`, and `day_counts` or `text_bounds` where they were needed.
+    cheap total shows whether any has gained or lost rows. Returns that `first_day`, the relation of `groups`,
+    and `day_counts` or `text_bounds` where they were needed.
 #}
-{% macro scan_source(context, steps, bounds, first_day, last_day) %}
+{% macro scan_source(context, steps, bounds, requested_day, last_day) %}
     {% set loaded_at = context.event_columns.loaded_at %}
+    {% set first_day = unlinked.find_first_changed_day(context, steps, requested_day) %}
     {% set row_count = unlinked.count_input_rows(context, "events") if first_day %}
     {% if not unlinked.has_typed_times(loaded_at) %}
-        {{ return(unlinked.scan_text_source(context, bounds, first_day if first_day and row_count >= bounds.expected_rows else 0, row_count)) }}
+        {{ return(unlinked.scan_text_source(context, steps, bounds, first_day if first_day and row_count >= bounds.expected_rows else 0, row_count)) }}
     {% endif %}
 
     {# Engines take the total from metadata, and skip the older files for the newer rows' count. #}
@@ -19,12 +20,75 @@
             "select least(min(loaded_day), " ~ first_day ~ ") as day from " ~ day_counts ~ " where row_count not in (0, expected_count)"
         )[0].day) %}
     {% endif %}
-    {{ return(dict(scan, groups="(" ~ unlinked.select_source_groups(context, scan.first_day, last_day) ~ ")")) }}
+    {{ return(dict(scan, groups="(" ~ unlinked.select_source_groups(context, steps.content, scan.first_day, last_day) ~ ")")) }}
+{% endmacro %}
+
+{# The first loaded day whose content is not as stored, among those of `select_verified_names`, or else `first_day`. #}
+{% macro find_first_changed_day(context, steps, first_day) %}
+    {# From PostgreSQL every compared row would be transferred, so only `purge` compares. #}
+    {% set is_verified = first_day and not context.postgres.events %}
+    {% set names = unlinked.fetch_rows(unlinked.select_verified_names(context, steps, first_day)) if is_verified %}
+    {% if not names %} {{ return(first_day) }} {% endif %}
+    {% set columns = context.event_columns %}
+    {% set condition = unlinked.is_within_days(context.utc_offsets, columns.loaded_at, names | map(attribute="first_day") | min, first_day - 1)
+        ~ " and " ~ unlinked.cast_column_text(columns.event_name) ~ " in (" ~ unlinked.quote_literals(names | map(attribute="event_name")) ~ ")" %}
+    {% set query %}
+        select coalesce(min(observed.loaded_day), {{ first_day }}) as day
+        from ({{ unlinked.select_partition_checksums(context, steps, condition) }}) as observed
+        inner join {{ steps.stored_partitions }} as stored
+            on {{ unlinked.match_columns("observed", "stored", ["loaded_day", "event_name"]) }}
+        where is_live and (
+            {{ unlinked.has_changed_content(steps.content, "observed", "stored") }}
+            or stored.checksum_version is distinct from {{ steps.content.checksum_version }}
+        )
+    {% endset %}
+    {{ return(unlinked.fetch_rows(query)[0].day) }}
+{% endmacro %}
+
+{#
+    The event names whose counted partitions are compared by checksum, each from its `first_day` until
+    `next_day`: all if they have few rows, and otherwise those that a metric's window reads again.
+#}
+{% macro select_verified_names(context, steps, next_day) %}
+    with
+        lookback_ranges as (
+            select
+                names.event_name,
+                min(
+                    coalesce(
+                        {{ next_day }} - 1 - window_end_micros / {{ unlinked.get_day_micros() }}, 0
+                    )
+                ) as first_day
+            from {{ context.metrics }} as metrics
+            inner join
+                {{ steps.metric_event_names }} as names
+                on {{ unlinked.match_columns("metrics", "names", ["experiment_id", "metric"]) }}
+            inner join
+                {{ context.experiments }} as experiments
+                on metrics.experiment_id = experiments.experiment_id
+            where
+                {{ unlinked.get_lookback() }} = 'window'
+                and {{ unlinked.convert_end_to_day("ends_on") }}
+                >= {{ next_day - unlinked.get_limits().grace_days }}
+            group by names.event_name
+        ),
+
+        partitions as (
+            select event_name, loaded_day, sum(events_read) over () as total_rows
+            from {{ steps.stored_partitions }}
+            where is_live and loaded_day < {{ next_day }} and event_name is not null
+        )
+
+    select partitions.event_name, min(loaded_day) as first_day
+    from partitions
+    left join lookback_ranges on partitions.event_name = lookback_ranges.event_name
+    where total_rows <= {{ unlinked.get_limits().verified_rows }} or loaded_day >= first_day
+    group by partitions.event_name
 {% endmacro %}
 
 {# Parsing costs more than the rest, so the newer rows' count comes from the groups themselves. #}
-{% macro scan_text_source(context, bounds, first_day, row_count) %}
-    {% set groups = unlinked.build_step(context, "source_groups", unlinked.select_source_groups(context, first_day, none), true) %}
+{% macro scan_text_source(context, steps, bounds, first_day, row_count) %}
+    {% set groups = unlinked.build_step(context, "source_groups", unlinked.select_source_groups(context, steps.content, first_day, none), true) %}
     {% set days = unlinked.fetch_rows(
         "select loaded_day, sum(row_count) as row_count, min(first_text) as first_text, max(last_text) as last_text from "
         ~ groups ~ " group by loaded_day order by loaded_day"
@@ -32,7 +96,7 @@
     {% set readable_days = days | rejectattr("loaded_day", "none") | list %}
     {% set newer_rows = readable_days | selectattr("loaded_day", "gt", bounds.last_known_day) | sum(attribute="row_count") %}
     {% if first_day and row_count - newer_rows != bounds.expected_rows %}
-        {{ return(unlinked.scan_text_source(context, bounds, 0, row_count)) }}
+        {{ return(unlinked.scan_text_source(context, steps, bounds, 0, row_count)) }}
     {% endif %}
     {{ return({
         "first_day": first_day,

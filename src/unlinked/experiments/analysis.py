@@ -13,6 +13,7 @@ from unlinked.experiments.domain.rows import Rows
 from unlinked.experiments.domain.series import ArmSummary, ComparisonSeries
 from unlinked.experiments.health.assessment import ExperimentCaveats, run_checks
 from unlinked.experiments.health.findings import Finding
+from unlinked.experiments.readers.checks import Check, read_checks
 from unlinked.experiments.readers.comparisons import SeriesBuilder
 from unlinked.experiments.readers.declarations import DeclaredExperiment
 from unlinked.experiments.readers.experiment import StoredExperiment
@@ -52,9 +53,11 @@ class Analyzer:
             )
             randomized = read_randomized_metrics(experiment) if experiment else {}
             has_started = self.states[experiment_id].has_started
-            findings[experiment_id] = run_checks(declared, experiment, randomized, has_started)
+            findings[experiment_id] = run_checks(
+                self._checks, declared, experiment, randomized, has_started
+            )
             if experiment:
-                caveats = ExperimentCaveats(experiment, findings[experiment_id])
+                caveats = ExperimentCaveats(self._checks, experiment, findings[experiment_id])
                 weights = self._cluster_weights[experiment.settings.weights]
                 builder = SeriesBuilder(experiment, caveats, randomized, weights)
                 yield from builder.build_series()
@@ -62,6 +65,10 @@ class Analyzer:
         with np.errstate(all="ignore"):
             tables = build_result_tables(chain.from_iterable(map(analyze, experiments)))
         return Analysis(tables, findings)
+
+    @cached_property
+    def _checks(self) -> dict[str, Check]:
+        return read_checks(self.inputs)
 
     @cached_property
     def _source_counts(self) -> SourceCounts:

@@ -20,6 +20,7 @@ _TABLE = "unlinked__readout"
 _HEALTH_SCHEMA: Schema = {
     **dict.fromkeys(["experiment_id", "check_name", "status", "message", "fingerprint"], "varchar"),
     "value": "double",
+    "is_acknowledged": "boolean",
 }
 _SCHEMAS = {kind: rows.get_schema() for kind, rows in ROW_TYPES.items()}
 _READOUT_SCHEMA: Schema = {
@@ -119,6 +120,7 @@ def _analyze_experiments(
                 "status": finding.status,
                 "value": finding.value,
                 "message": finding.message,
+                "is_acknowledged": finding.is_acknowledged,
             }
             for experiment_id, findings in analysis.findings.items()
             for finding in findings

@@ -3,13 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from unlinked.experiments.domain.status import Caveat, Severity, StatusCode
 from unlinked.experiments.health.findings import Finding, Impact, format_list
+from unlinked.experiments.readers.checks import Check
 from unlinked.experiments.readers.declarations import Acknowledgement
 from unlinked.experiments.readers.experiment import StoredExperiment
-
-# The roll-up stops reporting these once they are acknowledged, although they have health rows.
-_ROLLUP_CHECKS = {"missed_events", "assignments_changed", "future_events"}
 
 
 def apply_acknowledgements(finding: Finding, acknowledgements: list[Acknowledgement]) -> Finding:
@@ -18,40 +15,40 @@ def apply_acknowledgements(finding: Finding, acknowledgements: list[Acknowledgem
     if not own:
         return finding
     impacts = tuple(
-        replace(impact, caveat=replace(impact.caveat, is_acknowledged=True))
-        if any(_is_covered(impact, row) for row in own)
-        else impact
+        replace(impact, is_acknowledged=any(_is_covered(impact, row) for row in own))
         for impact in finding.impacts
     )
-    if finding.status == "pass" or not all(impact.caveat.is_acknowledged for impact in impacts):
+    if finding.status == "pass" or not all(impact.is_acknowledged for impact in impacts):
         return replace(finding, impacts=impacts)
     message = f"{finding.message} {_describe(own)}"
-    return replace(finding, status="pass", message=message, impacts=impacts)
+    return replace(finding, status="pass", message=message, impacts=impacts, is_acknowledged=True)
 
 
 def list_accepted_incidents(
-    experiment: StoredExperiment, findings: list[Finding]
+    experiment: StoredExperiment, checks: dict[str, Check], findings: list[Finding]
 ) -> Iterator[Finding]:
-    """A row for each check whose acknowledgement let the roll-up go on, and so left no finding."""
-    reported = {f.check_name for f in findings if f.impacts or f.check_name not in _ROLLUP_CHECKS}
-    incidents: dict[str, list[Acknowledgement]] = {}
-    for row in experiment.declared.acknowledgements:
-        if row.check_name not in reported and experiment.history.get_day(row.batch_date) >= 0:
-            incidents.setdefault(row.check_name, []).append(row)
-    for name, rows in incidents.items():
-        code = StatusCode(name, Severity.ERROR, f"{name}: an incident was acknowledged")
-        impacts = []
-        for row in rows:
-            first_day = min(experiment.history.get_day(row.batch_date), len(experiment.days) - 1)
-            caveat = Caveat(code, experiment.days >= first_day, _format_incident(row), True)
-            impacts.append(Impact(caveat, row.metric))
-        day_count = len({row.batch_date for row in rows})
-        yield Finding(name, "pass", day_count, _describe(rows), tuple(impacts))
+    """A row for each check whose acknowledgement let a day be rolled or purged as it was."""
+    reported = {finding.check_name for finding in findings if finding.impacts}
+    for name, check in checks.items():
+        rows = [
+            row
+            for row in experiment.declared.acknowledgements
+            if row.check_name == name and experiment.history.get_day(row.batch_date) >= 0
+        ]
+        if rows and name not in reported and (check.is_blocking or check.acknowledgement == "day"):
+            impacts = []
+            for row in rows:
+                first_day = min(experiment.history.get_day(row.batch_date), experiment.days[-1])
+                applies, detail = experiment.days >= first_day, _format_incident(row)
+                impacts.append(Impact(applies, row.metric, detail=detail, is_acknowledged=True))
+            day_count = len({row.batch_date for row in rows})
+            yield Finding(name, "pass", day_count, _describe(rows), tuple(impacts), True)
 
 
-def _is_covered(impact: Impact, acknowledgement: Acknowledgement) -> bool:
-    is_recent = impact.incident_date is None or acknowledgement.batch_date >= impact.incident_date
-    return is_recent and acknowledgement.metric in (None, impact.metric)
+def _is_covered(impact: Impact, row: Acknowledgement) -> bool:
+    incident_date = impact.incident_date or row.batch_date
+    is_within = row.covered_from <= incident_date <= row.covered_through
+    return is_within and row.metric in (None, impact.metric)
 
 
 def _format_incident(row: Acknowledgement) -> str:

@@ -5,7 +5,6 @@ from scipy import special
 
 from unlinked.experiments.arrays import Floats, Ints
 from unlinked.experiments.domain.definitions import PopulationKey
-from unlinked.experiments.domain.status import Caveat, Severity, StatusCode
 from unlinked.experiments.health.findings import (
     FALSE_ALARM_RATE,
     MATERIAL_SHARE,
@@ -15,9 +14,6 @@ from unlinked.experiments.health.findings import (
 )
 from unlinked.experiments.readers.experiment import StoredExperiment
 
-SAMPLE_RATIO = StatusCode("sample_ratio", Severity.ERROR, "sample_ratio failed")
-ALLOCATION_DRIFT = StatusCode("allocation_drift", Severity.ERROR, "allocation_drift failed")
-
 # Days are merged until the smaller arm expects this many newcomers, so that chi-square holds.
 _EXPECTED_PER_BLOCK = 20
 _NOTHING_TO_COMPARE = "There are no two arms to compare."
@@ -25,7 +21,7 @@ _NOTHING_TO_COMPARE = "There are no two arms to compare."
 
 def check_sample_ratio(experiment: StoredExperiment) -> Finding:
     """Each phase is tested against its own allocation."""
-    name = SAMPLE_RATIO.name
+    name = "sample_ratio"
     if not experiment.treatments or not experiment.units[-1]:
         return Finding(name, "pass", None, _NOTHING_TO_COMPARE)
     p_values, splits = [], []
@@ -46,8 +42,8 @@ def check_sample_ratio(experiment: StoredExperiment) -> Finding:
             splits.append((p_values[-1][-1], label + split))
     adjusted = np.minimum(np.min(p_values, axis=0) * len(p_values), 1)
     p_value, split = float(adjusted[-1]), min(splits, default=(1, "no declared arm has units"))[1]
-    caveat = Caveat(SAMPLE_RATIO, adjusted < FALSE_ALARM_RATE)
-    impacts = tuple(Impact(caveat, treatment=variant) for variant in experiment.treatments)
+    is_mismatched = adjusted < FALSE_ALARM_RATE
+    impacts = tuple(Impact(is_mismatched, treatment=variant) for variant in experiment.treatments)
     if p_value >= FALSE_ALARM_RATE:
         message = f"The arms' units fit the allocation: {split}."
         return Finding(name, "pass", p_value, message, impacts)
@@ -59,7 +55,7 @@ def check_sample_ratio(experiment: StoredExperiment) -> Finding:
 
 
 def check_allocation_drift(experiment: StoredExperiment) -> Finding:
-    name = ALLOCATION_DRIFT.name
+    name = "allocation_drift"
     pairs = [
         (v, phase) for v in experiment.treatments for phase in experiment.list_shared_phases(v)
     ]
@@ -73,8 +69,7 @@ def check_allocation_drift(experiment: StoredExperiment) -> Finding:
         adjusted = compute_drift_p_values(np.array(newcomers), np.array(shares)) * len(pairs)
         p_values[variant] = np.minimum(adjusted, p_values.get(variant, 1.0))
     impacts = tuple(
-        Impact(Caveat(ALLOCATION_DRIFT, by_day < FALSE_ALARM_RATE), treatment=variant)
-        for variant, by_day in p_values.items()
+        Impact(by_day < FALSE_ALARM_RATE, treatment=variant) for variant, by_day in p_values.items()
     )
     p_value = min(float(by_day[-1]) for by_day in p_values.values())
     if p_value >= FALSE_ALARM_RATE:

@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from unlinked.experiments.domain.definitions import Segment
-from unlinked.experiments.domain.status import Caveat
+from unlinked.experiments.domain.status import Caveat, Severity, StatusCode
 from unlinked.experiments.health import (
     allocation,
     assignments,
     balance,
-    completeness,
     events,
     metrics,
 )
@@ -19,9 +18,10 @@ from unlinked.experiments.health.acknowledgements import (
     apply_acknowledgements,
     list_accepted_incidents,
 )
-from unlinked.experiments.health.findings import Finding
+from unlinked.experiments.health.findings import Finding, Impact
 from unlinked.experiments.health.run_report import list_blocking_errors, list_notices
 from unlinked.experiments.health.segments import list_segment_caveats
+from unlinked.experiments.readers.checks import Check
 from unlinked.experiments.readers.declarations import DeclaredExperiment
 from unlinked.experiments.readers.experiment import StoredExperiment
 from unlinked.experiments.readers.randomized import RandomizedMetric
@@ -32,14 +32,10 @@ _DATA_CHECKS = (
     balance.check_covariate_balance,
     assignments.check_multiple_variants,
     assignments.check_late_assignments,
-    assignments.check_backdated_assignments,
+    assignments.check_assignments_changed,
     assignments.check_erased_units,
     assignments.check_arm_size,
-    completeness.check_missing_days,
-    completeness.check_truncated_days,
-    completeness.check_events_after_close,
     events.check_late_events,
-    events.check_future_events,
     events.check_unattributed_events,
     events.check_events_without_unit,
     events.check_events_withheld,
@@ -52,37 +48,40 @@ _STATUS_ORDER = ("fail", "warn", "pass")
 
 
 def run_checks(
+    checks: dict[str, Check],
     declared: DeclaredExperiment,
     experiment: StoredExperiment | None,
     randomized_metrics: dict[str, RandomizedMetric],
     has_started: bool,
 ) -> list[Finding]:
     """One finding per check. `experiment` is None if nothing is stored, or can be read."""
-    results: list[Finding | None] = [*list_notices(declared, experiment)]
+    results: list[Finding | None] = []
     if declared.is_readable:
         unit_count = float(experiment.units[-1]) if experiment else 0.0
         results.append(assignments.check_assignments(unit_count, has_started))
     if experiment is not None:
         results += [check(experiment) for check in _DATA_CHECKS]
-        results.append(metrics.check_randomized_designs(randomized_metrics))
+        results.append(metrics.check_randomized_design(randomized_metrics))
         results.append(metrics.check_repeated_answers(randomized_metrics))
+    results += list_notices(declared, experiment, checks)
     findings = [apply_acknowledgements(f, declared.acknowledgements) for f in results if f]
     if experiment is not None:
-        findings += list(list_accepted_incidents(experiment, findings))
+        findings += list(list_accepted_incidents(experiment, checks, findings))
     return _merge_by_name([*list_blocking_errors(declared), *findings])
 
 
 class ExperimentCaveats:
     """Looks up the caveats of a row of the results."""
 
-    def __init__(self, experiment: StoredExperiment, findings: list[Finding]) -> None:
+    def __init__(
+        self, checks: dict[str, Check], experiment: StoredExperiment, findings: list[Finding]
+    ) -> None:
         self._experiment = experiment
         self._impacts = [
-            # Semicolons separate the messages in `status`.
-            replace(i, caveat=replace(i.caveat, detail=i.caveat.detail.replace(";", ",")))
+            (impact, _build_caveat(checks[finding.check_name], impact))
             for finding in findings
-            for i in finding.impacts
-            if np.count_nonzero(i.caveat.applies)
+            for impact in finding.impacts
+            if np.count_nonzero(impact.applies)
         ]
         self._segment_caveats: dict[tuple[Segment, str], list[Caveat]] = {}
 
@@ -90,9 +89,8 @@ class ExperimentCaveats:
         self, parts: Sequence[str], segment: Segment, treatment: str | None
     ) -> list[Caveat]:
         caveats: dict[tuple[object, ...], Caveat] = {}
-        for impact in self._impacts:
+        for impact, caveat in self._impacts:
             if impact.metric in (None, *parts) and impact.treatment in (None, treatment):
-                caveat = impact.caveat
                 key = caveat.code, caveat.detail, caveat.is_acknowledged
                 applies = caveat.applies | caveats.get(key, caveat).applies
                 caveats[key] = replace(caveat, applies=applies)
@@ -102,6 +100,17 @@ class ExperimentCaveats:
             found = list_segment_caveats(self._experiment, segment, treatment)
             self._segment_caveats[segment, treatment] = found
         return [*caveats.values(), *self._segment_caveats[segment, treatment]]
+
+
+def _build_caveat(check: Check, impact: Impact) -> Caveat:
+    name = check.check_name
+    message = f"{name}: {check.summary}" if check.summary else f"{name} failed"
+    if impact.blocks_estimate:
+        message = check.summary or message
+    severity = min(check.severity, Severity.ERROR if impact.is_material else Severity.WARNING)
+    code = StatusCode(name, severity, message, impact.blocks_estimate)
+    # Semicolons separate the messages in `status`.
+    return Caveat(code, impact.applies, impact.detail.replace(";", ","), impact.is_acknowledged)
 
 
 def _merge_by_name(findings: list[Finding]) -> list[Finding]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from unlinked.experiments.domain.status import Caveat, Severity, StatusCode
 from unlinked.experiments.health.findings import (
     MATERIAL_SHARE,
     Finding,
@@ -12,23 +11,6 @@ from unlinked.experiments.health.findings import (
     format_list,
 )
 from unlinked.experiments.readers.experiment import StoredExperiment
-
-MULTIPLE_VARIANTS = StatusCode(
-    "multiple_variants", Severity.ERROR, "multiple_variants: many units were in more than one arm"
-)
-LATE_ASSIGNMENTS = StatusCode(
-    "late_assignments",
-    Severity.ERROR,
-    "late_assignments: some units' first events were already deleted",
-)
-BACKDATED_ASSIGNMENTS = StatusCode(
-    "assignments_changed",
-    Severity.ERROR,
-    "assignments_changed: backdated units' first events were not counted",
-)
-ERASED_UNITS = StatusCode(
-    "erased_units", Severity.WARNING, "erased_units: many units left, and add nothing more"
-)
 
 # From this share of the units, the effect is diluted by about as much.
 _MAX_AFFECTED_SHARE = 0.05
@@ -49,7 +31,7 @@ def check_assignments(unit_count: float, has_started: bool) -> Finding:
 
 
 def check_multiple_variants(experiment: StoredExperiment) -> Finding:
-    name, history = MULTIPLE_VARIANTS.name, experiment.history
+    name, history = "multiple_variants", experiment.history
     columns = [history.get_column(arm.enrollment, "conflicted_units") for arm in experiment.arms]
     counts = np.maximum.accumulate(np.max(columns, axis=0))
     if not counts[-1]:
@@ -66,12 +48,12 @@ def check_multiple_variants(experiment: StoredExperiment) -> Finding:
         "the earlier exposures out of the assignments input."
     )
     detail = "likely a restart with a new split under the same experiment_id"
-    caveat = Caveat(MULTIPLE_VARIANTS, counts >= _MAX_AFFECTED_SHARE * experiment.units, detail)
-    return Finding(name, "fail", float(counts[-1]), message, (Impact(caveat),))
+    impact = Impact(counts >= _MAX_AFFECTED_SHARE * experiment.units, detail=detail)
+    return Finding(name, "fail", float(counts[-1]), message, (impact,))
 
 
 def check_late_assignments(experiment: StoredExperiment) -> Finding:
-    name, impacts, unit_count = LATE_ASSIGNMENTS.name, [], 0.0
+    name, impacts, unit_count = "late_assignments", [], 0.0
     # Format 1 recorded the count with the enrollment, for all metrics.
     shared_counts = experiment.sum_enrollments("units_missing_history")
     for metric in experiment.series:
@@ -80,11 +62,7 @@ def check_late_assignments(experiment: StoredExperiment) -> Finding:
         )
         if total := float(counts.sum()):
             is_material = bool(total >= MATERIAL_SHARE * experiment.units[-1])
-            impacts.append(
-                build_impact(
-                    experiment, LATE_ASSIGNMENTS, counts > 0, metric, is_material=is_material
-                )
-            )
+            impacts.append(build_impact(experiment, counts > 0, metric, is_material=is_material))
             unit_count = max(unit_count, total)
     if not impacts:
         message = "Every assignment arrived while its events were still there."
@@ -97,12 +75,12 @@ def check_late_assignments(experiment: StoredExperiment) -> Finding:
     return Finding(name, "warn", unit_count, message, tuple(impacts))
 
 
-def check_backdated_assignments(experiment: StoredExperiment) -> Finding:
-    name, counts = BACKDATED_ASSIGNMENTS.name, experiment.sum_enrollments("backdated_units")
+def check_assignments_changed(experiment: StoredExperiment) -> Finding:
+    name, counts = "assignments_changed", experiment.sum_enrollments("backdated_units")
     if not (total := float(counts.sum())):
         return Finding(name, "pass", 0, "No assignment was backdated past the events it needs.")
     is_material = bool(total >= MATERIAL_SHARE * experiment.units[-1])
-    impact = build_impact(experiment, BACKDATED_ASSIGNMENTS, counts > 0, is_material=is_material)
+    impact = build_impact(experiment, counts > 0, is_material=is_material)
     message = (
         f"{format_count(total, 'unit')} appeared for days already rolled, and joined a later batch "
         "without their earlier events. Set loaded_at to when a row reached the warehouse."
@@ -111,7 +89,7 @@ def check_backdated_assignments(experiment: StoredExperiment) -> Finding:
 
 
 def check_erased_units(experiment: StoredExperiment) -> Finding:
-    name, counts = ERASED_UNITS.name, experiment.sum_enrollments("deleted_units").cumsum()
+    name, counts = "erased_units", experiment.sum_enrollments("deleted_units").cumsum()
     if not (total := float(counts[-1])):
         return Finding(name, "pass", 0, "No enrolled unit has lost its assignment.")
     message = (
@@ -119,7 +97,7 @@ def check_erased_units(experiment: StoredExperiment) -> Finding:
         "count with what it had contributed, and adds nothing more."
     )
     is_diluted = (counts > 0) & (counts >= _MAX_AFFECTED_SHARE * experiment.units)
-    impacts = (Impact(Caveat(ERASED_UNITS, is_diluted)),)
+    impacts = (Impact(is_diluted),)
     return Finding(name, "warn" if is_diluted[-1] else "pass", total, message, impacts)
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from unlinked.experiments.arrays import Floats, Ints
 from unlinked.experiments.domain.definitions import PopulationKey
 from unlinked.experiments.domain.series import PopulationSeries
-from unlinked.experiments.domain.status import Caveat, Severity, StatusCode
 from unlinked.experiments.estimators.cluster import estimate_from_clusters, model_variance
 from unlinked.experiments.estimators.contrast import contrast_arms
 from unlinked.experiments.estimators.inference import compute_p_values
@@ -18,13 +17,11 @@ from unlinked.experiments.readers.covariates import find_covariate_metrics
 from unlinked.experiments.readers.experiment import StoredExperiment
 from unlinked.experiments.readers.populations import PopulationReader
 
-COVARIATE_BALANCE = StatusCode("covariate_balance", Severity.ERROR, "covariate_balance failed")
-
 _MAX_LATER_SHARE = 0.1
 
 
 def check_covariate_balance(experiment: StoredExperiment) -> Finding:
-    name = COVARIATE_BALANCE.name
+    name = "covariate_balance"
     available = find_covariate_metrics(experiment)
     metrics_by_spec: dict[str, list[str]] = {}
     for metric in sorted(available):
@@ -43,7 +40,7 @@ def check_covariate_balance(experiment: StoredExperiment) -> Finding:
     for metrics, variant, p_values in tests:
         is_unbalanced = p_values * len(tests) < FALSE_ALARM_RATE
         for metric in metrics if is_unbalanced.any() else ():
-            impacts.append(Impact(Caveat(COVARIATE_BALANCE, is_unbalanced), metric, variant))
+            impacts.append(Impact(is_unbalanced, metric, variant))
             if is_unbalanced[-1]:
                 unbalanced[f"{metric} in {variant}"] = None
     p_value = min(float(min(p_values[-1] for *_, p_values in tests)) * len(tests), 1)

@@ -3,31 +3,15 @@
 import numpy as np
 
 from unlinked.experiments.arrays import Bools, Floats, find_first_index
-from unlinked.experiments.domain.status import Caveat, Severity, StatusCode
 from unlinked.experiments.health.findings import (
     Finding,
     Impact,
-    build_impact,
     format_count,
     format_list,
 )
 from unlinked.experiments.readers.experiment import StoredExperiment
 
-FUTURE_EVENTS = StatusCode(
-    "future_events",
-    Severity.WARNING,
-    "future_events: some events occur days after they were loaded",
-)
-UNATTRIBUTED_EVENTS = StatusCode(
-    "unattributed_events",
-    Severity.WARNING,
-    "unattributed_events: a growing share of events has no enrolled unit, likely because the view "
-    "maps ids through rows that were purged",
-)
-
 _MAX_SHARE_WITHOUT_UNIT = 0.5
-_MAX_CLOCK_SKEW_DAYS = 2
-_MAX_FUTURE_SHARE = 0.001
 _MIN_BASELINE_EVENTS = 30
 _MIN_SHARE_INCREASE = 0.05
 _MIN_STD_ERRORS = 4
@@ -42,28 +26,6 @@ def check_late_events(experiment: StoredExperiment) -> Finding:
     return Finding("late_events", "pass", share, message)
 
 
-def check_future_events(experiment: StoredExperiment) -> Finding:
-    """The roll-up blocks a day with many of these. This reports the rest."""
-    name, impacts, totals = FUTURE_EVENTS.name, [], {}
-    for metric in experiment.series.values():
-        batch_days, occurred_days, counts = experiment.get_displaced_events(metric)
-        is_future = occurred_days > batch_days + _MAX_CLOCK_SKEW_DAYS
-        is_future &= (batch_days >= 0) & (batch_days < len(experiment.days))
-        total = float(counts[is_future].sum())
-        read_counts = experiment.history.get_batch_column(metric.metric, "events_read")
-        if total > _MAX_FUTURE_SHARE * read_counts.sum():
-            is_affected = np.isin(experiment.days, batch_days[is_future])
-            impacts.append(build_impact(experiment, FUTURE_EVENTS, is_affected, metric.metric))
-            totals[tuple(metric.event_names)] = total
-    if not impacts:
-        return Finding(name, "pass", 0, "Events occur no later than they are loaded.")
-    message = (
-        f"{format_count(sum(totals.values()), 'event')} occur more than {_MAX_CLOCK_SKEW_DAYS} "
-        "days after their loaded_at. The likely cause is a wrong clock or time unit in occurred_at."
-    )
-    return Finding(name, "warn", sum(totals.values()), message, tuple(impacts))
-
-
 def check_events_without_unit(experiment: StoredExperiment) -> Finding:
     count = _sum_events(experiment, "events_without_unit").sum()
     read_count = _sum_events(experiment, "events_read").sum()
@@ -75,7 +37,7 @@ def check_events_without_unit(experiment: StoredExperiment) -> Finding:
 
 def check_unattributed_events(experiment: StoredExperiment) -> Finding:
     """Events that lose their unit over time have either no id, or one that was never assigned."""
-    name, history, impacts = UNATTRIBUTED_EVENTS.name, experiment.history, []
+    name, history, impacts = "unattributed_events", experiment.history, []
     newcomers = experiment.sum_enrollments("newcomers")
     first_day = min(find_first_index(experiment.is_measured), len(newcomers) - 1)
     # Once enrollment slows, other people's events make up a growing share by themselves.
@@ -93,8 +55,8 @@ def check_unattributed_events(experiment: StoredExperiment) -> Finding:
                 others, read_counts, is_enrolling, _FULL_ENROLLMENT_SHARE
             )
         if has_grown.any():
-            impacts.append(Impact(Caveat(UNATTRIBUTED_EVENTS, has_grown), metric.metric))
-    affected = [str(i.metric) for i in impacts if np.asarray(i.caveat.applies)[-1]]
+            impacts.append(Impact(has_grown, metric.metric))
+    affected = [str(i.metric) for i in impacts if np.asarray(i.applies)[-1]]
     if not affected:
         message = "The share of events that have no enrolled unit has not grown."
         return Finding(name, "pass", 0, message, tuple(impacts))

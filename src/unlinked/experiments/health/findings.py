@@ -1,12 +1,11 @@
 """What a health check returns, and the formatting that the checks' messages share."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
 from unlinked.experiments.arrays import Bools, find_first_index
-from unlinked.experiments.domain.status import Caveat, Severity, StatusCode
 from unlinked.experiments.readers.experiment import StoredExperiment
 
 type CheckStatus = Literal["pass", "warn", "fail"]
@@ -19,16 +18,22 @@ MATERIAL_SHARE = 0.01
 _MAX_LISTED_ITEMS = 5
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Impact:
-    """A caveat, with the result rows that it belongs to. None stands for all."""
+    """The result rows that a finding adds its check's caveat to. None stands for all."""
 
-    caveat: Caveat
+    applies: Bools | bool = True
+    """(days,), or one value for every day."""
     metric: str | None = None
     treatment: str | None = None
     """If set, the caveat belongs to that variant's comparisons, and to no arm's summary."""
+    detail: str = ""
     incident_date: date | None = None
-    """An acknowledgement of an earlier date does not cover it."""
+    """If set, an acknowledgement must cover this date."""
+    is_material: bool = True
+    """False lowers an error to a warning."""
+    blocks_estimate: bool = False
+    is_acknowledged: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,23 +45,21 @@ class Finding:
     value: float | None
     message: str
     impacts: tuple[Impact, ...] = ()
+    is_acknowledged: bool = False
 
 
 def build_impact(
     experiment: StoredExperiment,
-    code: StatusCode,
     is_affected: Bools,
     metric: str | None = None,
     *,
-    detail: str = "",
     is_material: bool = True,
 ) -> Impact:
     """An incident on the days `is_affected`. Sums are cumulative, so it marks every later day."""
-    if not is_material:
-        code = replace(code, severity=min(code.severity, Severity.WARNING))
     last_day = len(is_affected) - 1 - find_first_index(is_affected[::-1])
-    caveat = Caveat(code, is_affected.cumsum() > 0, detail)
-    return Impact(caveat, metric, incident_date=experiment.history.get_date(last_day))
+    incident_date = experiment.history.get_date(last_day)
+    applies = is_affected.cumsum() > 0
+    return Impact(applies, metric, incident_date=incident_date, is_material=is_material)
 
 
 def format_count(count: float, noun: str) -> str:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from unlinked.experiments.arrays import Floats, split_runs
-from unlinked.experiments.domain.status import Caveat, Severity, StatusCode
 from unlinked.experiments.health.findings import (
     Finding,
     Impact,
@@ -14,25 +13,6 @@ from unlinked.experiments.health.findings import (
 from unlinked.experiments.readers.declarations import DeclaredMetric
 from unlinked.experiments.readers.experiment import StoredExperiment
 from unlinked.experiments.readers.randomized import RandomizedMetric
-
-INCOMPLETE_HISTORY = StatusCode(
-    "incomplete_history",
-    Severity.ERROR,
-    "incomplete_history: some units' earlier events were already deleted",
-)
-NEGATIVE_VALUES = StatusCode(
-    "negative_values",
-    Severity.WARNING,
-    "negative_values: a refund can exceed the capped amount that it reverses",
-)
-UNUSABLE_DESIGN = StatusCode(
-    "randomized_design", Severity.ERROR, "unusable randomized design", blocks_estimate=True
-)
-REPEATED_ANSWERS = StatusCode(
-    "repeated_answers",
-    Severity.WARNING,
-    "repeated_answers: the rate is per answer, so units that answer more often count for more",
-)
 
 # Past this share of the unit-days with events, an incomplete history is an error.
 _MAX_INCOMPLETE_SHARE = 0.1
@@ -58,18 +38,14 @@ def check_metric_events(experiment: StoredExperiment) -> Finding:
 
 
 def check_incomplete_history(experiment: StoredExperiment) -> Finding:
-    name, impacts, totals = INCOMPLETE_HISTORY.name, [], {}
+    name, impacts, totals = "incomplete_history", [], {}
     for metric in experiment.series:
         counts = experiment.history.get_batch_column(metric, "incomplete_units")
         if total := float(counts.sum()):
             outcomes = [arm.moments.get((metric, "outcome")) for arm in experiment.arms]
             unit_days = sum(moment.get_value("contributors") for moment in outcomes if moment)
             is_material = bool(total > _MAX_INCOMPLETE_SHARE * unit_days > 0)
-            impacts.append(
-                build_impact(
-                    experiment, INCOMPLETE_HISTORY, counts > 0, metric, is_material=is_material
-                )
-            )
+            impacts.append(build_impact(experiment, counts > 0, metric, is_material=is_material))
             totals[metric] = total
     if not impacts:
         return Finding(name, "pass", 0, "Every metric had the earlier events that it needed.")
@@ -83,11 +59,11 @@ def check_incomplete_history(experiment: StoredExperiment) -> Finding:
 
 
 def check_negative_values(experiment: StoredExperiment) -> Finding:
-    name, impacts, totals = NEGATIVE_VALUES.name, [], {}
+    name, impacts, totals = "negative_values", [], {}
     for metric in experiment.series:
         counts = experiment.history.get_batch_column(metric, "negative_events")
         if total := float(counts.sum()):
-            impacts.append(build_impact(experiment, NEGATIVE_VALUES, counts > 0, metric))
+            impacts.append(build_impact(experiment, counts > 0, metric))
             totals[metric] = total
     if not impacts:
         return Finding(name, "pass", 0, "No metric with a daily cap has a negative value.")
@@ -121,20 +97,20 @@ def check_pre_period(experiment: StoredExperiment) -> Finding:
     return Finding(name, "pass", fewest, message)
 
 
-def check_randomized_designs(metrics: dict[str, RandomizedMetric]) -> Finding | None:
-    name = UNUSABLE_DESIGN.name
+def check_randomized_design(metrics: dict[str, RandomizedMetric]) -> Finding | None:
+    name = "randomized_design"
     if not metrics:
         return None
     errors = {metric: found.error for metric, found in metrics.items() if found.error}
     if not errors:
         return Finding(name, "pass", 0, "Every randomized metric can be debiased.")
-    impacts = tuple(Impact(Caveat(UNUSABLE_DESIGN), metric) for metric in errors)
+    impacts = tuple(Impact(metric=metric, blocks_estimate=True) for metric in errors)
     message = "Can't debias " + " Nor ".join(errors.values())
     return Finding(name, "fail", len(errors), message, impacts)
 
 
 def check_repeated_answers(metrics: dict[str, RandomizedMetric]) -> Finding | None:
-    name, impacts, details = REPEATED_ANSWERS.name, [], {}
+    name, impacts, details = "repeated_answers", [], {}
     if not metrics:
         return None
     for metric, found in metrics.items():
@@ -146,7 +122,7 @@ def check_repeated_answers(metrics: dict[str, RandomizedMetric]) -> Finding | No
                     f"for a total epsilon of up to {design.epsilon:.3g}"
                 )
                 applies = found.answer_counts == answer_count
-                impacts.append(Impact(Caveat(REPEATED_ANSWERS, applies, details[metric]), metric))
+                impacts.append(Impact(applies, metric, detail=details[metric]))
     if not impacts:
         return Finding(name, "pass", 0, "The counts show no unit that answered twice.")
     message = (

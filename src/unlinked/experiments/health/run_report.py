@@ -1,52 +1,19 @@
 """Turns the latest run's blocking errors and notices into health rows and caveats."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from unlinked.experiments.domain.status import Caveat, Severity, StatusCode
-from unlinked.experiments.health.findings import CheckStatus, Finding, Impact, format_list
+from unlinked.experiments.domain.status import Severity
+from unlinked.experiments.health.findings import (
+    MATERIAL_SHARE,
+    CheckStatus,
+    Finding,
+    Impact,
+    format_list,
+)
+from unlinked.experiments.readers.checks import Check
 from unlinked.experiments.readers.declarations import DeclaredExperiment, ReportRow
 from unlinked.experiments.readers.experiment import StoredExperiment
-
-HELD = StatusCode("held", Severity.ERROR, "held: the latest run did not roll it")
-
-# Each notice's status code, and its message while the run reports none.
-_NOTICES = {
-    code.name: (code, pass_message)
-    for code, pass_message in [
-        (
-            StatusCode(
-                "missed_events",
-                Severity.ERROR,
-                "missed_events: rows appeared for a day already rolled",
-            ),
-            "No event has appeared too late to be counted.",
-        ),
-        (
-            StatusCode(
-                "pending_events",
-                Severity.WARNING,
-                "pending_events: rows that landed late wait for the next batch",
-            ),
-            "No event is waiting for the next batch.",
-        ),
-        (
-            StatusCode(
-                "pending_units",
-                Severity.WARNING,
-                "pending_units: backdated assignments wait for the next batch",
-            ),
-            "No assignment is waiting for the next batch.",
-        ),
-        (
-            StatusCode(
-                "retention_ended",
-                Severity.WARNING,
-                "retention_ended: the metric stopped at the retention policy",
-            ),
-            "No metric has stopped at the retention policy.",
-        ),
-    ]
-}
 
 
 def list_blocking_errors(declared: DeclaredExperiment) -> Iterator[Finding]:
@@ -68,7 +35,7 @@ def list_blocking_errors(declared: DeclaredExperiment) -> Iterator[Finding]:
     subject = "this experiment" if is_whole else f"metric {format_list(metrics)}"
     message = f"The latest run did not roll {subject}. The cause is under {format_list(causes)}."
     impacts = tuple(
-        Impact(Caveat(HELD, detail=f"{row.check_name}: {row.message.split('. ')[0]}"), row.metric)
+        Impact(metric=row.metric, detail=f"{row.check_name}: {row.message.split('. ')[0]}")
         for row in declared.report
         if row.is_hold
     )
@@ -76,36 +43,45 @@ def list_blocking_errors(declared: DeclaredExperiment) -> Iterator[Finding]:
 
 
 def list_notices(
-    declared: DeclaredExperiment, experiment: StoredExperiment | None
+    declared: DeclaredExperiment, experiment: StoredExperiment | None, checks: dict[str, Check]
 ) -> Iterator[Finding]:
+    """A row for each check of the roll-up that an operator could acknowledge."""
     notices = _group_by_check([row for row in declared.report if not row.is_hold])
-    for name, (_, pass_message) in _NOTICES.items():
-        if name not in notices and experiment is not None:
-            yield Finding(name, "pass", 0, pass_message)
     event_names = {metric.metric: tuple(metric.event_names or ()) for metric in declared.metrics}
-    for name, rows in notices.items():
-        code = _NOTICES[name][0] if name in _NOTICES else StatusCode(name, Severity.WARNING, name)
-        status: CheckStatus = "fail" if code.severity == Severity.ERROR else "warn"
-        # Metrics of the same event names report the same rows.
-        values = {(event_names.get(row.metric or ""), row.from_date): row.value for row in rows}
-        impacts = tuple(_build_notice_impact(experiment, code, row) for row in rows)
-        value = sum(filter(None, values.values()))
-        yield Finding(name, status, value, _join_messages(rows), impacts)
+    for name, check in checks.items():
+        if rows := notices.get(name):
+            impacts = tuple(_build_notice_impact(experiment, check, row) for row in rows)
+            is_error = check.severity == Severity.ERROR and any(i.is_material for i in impacts)
+            # Metrics of the same event names report the same rows.
+            values = {(event_names.get(r.metric or ""), r.from_date): r.value for r in rows}
+            value = sum(filter(None, values.values()))
+            status: CheckStatus = "fail" if is_error else "warn"
+            if name.endswith("_days"):
+                status, value = "warn", len({row.from_date for row in rows})
+            yield Finding(name, status, value, _join_messages(rows), impacts)
+        elif experiment and check.acknowledgement and check.detector.startswith("select_"):
+            yield Finding(name, "pass", 0, "The latest run found nothing to report.")
 
 
 def _build_notice_impact(
-    experiment: StoredExperiment | None, code: StatusCode, row: ReportRow
+    experiment: StoredExperiment | None, check: Check, row: ReportRow
 ) -> Impact:
     """It marks the days from `from_date`, and at least the metric's latest day."""
+    # What a blocking check only reports is below its threshold.
+    impact = Impact(
+        True, row.metric, incident_date=row.from_date, is_material=not check.is_blocking
+    )
     if experiment is None:
-        return Impact(Caveat(code), row.metric, incident_date=row.from_date)
+        return impact
     first_day = len(experiment.days) - 1
     if row.metric is not None:
         first_day = int(experiment.days[experiment.find_rolled_days([row.metric])].max(initial=0))
     if row.from_date is not None:
         first_day = min(first_day, experiment.history.get_day(row.from_date))
-    caveat = Caveat(code, experiment.days >= first_day)
-    return Impact(caveat, row.metric, incident_date=row.from_date)
+    if row.check_name == "events_after_close" and row.metric and row.value:
+        read_count = experiment.history.get_batch_column(row.metric, "events_read").sum()
+        impact = replace(impact, is_material=bool(row.value >= MATERIAL_SHARE * read_count))
+    return replace(impact, applies=experiment.days >= first_day)
 
 
 def _group_by_check(rows: list[ReportRow]) -> dict[str, list[ReportRow]]:

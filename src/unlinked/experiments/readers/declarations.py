@@ -78,6 +78,8 @@ class Acknowledgement:
     check_name: str
     metric: str | None
     batch_date: date
+    covered_from: date
+    covered_through: date
     note: str | None
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from unlinked.experiments.arrays import Bools, Floats, Ints
+from unlinked.experiments.arrays import Bools, Floats
 from unlinked.experiments.domain.definitions import (
     WHOLE_EXPERIMENT,
     ExperimentDefinition,
@@ -107,12 +107,6 @@ class StoredExperiment:
         """(days,): whether the running sums of all these series are known as of the day."""
         columns = [self.history.get_batch_column(part, "has_sums") for part in parts]
         return np.asarray(np.all(columns, axis=0))
-
-    def get_displaced_events(self, metric: DeclaredMetric) -> Ints:
-        """(3, rows): a batch's day, another day on which its events occurred, and their count."""
-        rows = self.source.get_displaced_events(self.settings.timezone, metric.event_names)
-        first_day = self.history.day_numbers.start
-        return (rows - [first_day, first_day, 0]).T
 
     def get_unit_counts(
         self, key: PopulationKey, metric: DeclaredMetric | None = None

@@ -39,7 +39,7 @@ _COUNTERS = _select_columns(
     "events_attributed events_withheld events_late incomplete_units negative_events max_unit_events"
 )
 _BATCH_COLUMNS = {
-    **_select_columns("write_id source_rows first_minute last_minute events_read"),
+    **_select_columns("write_id events_read"),
     **_select_columns("events_without_unit units_missing_history has_few_contributors has_sums"),
     **_COUNTERS,
 }

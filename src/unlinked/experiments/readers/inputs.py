@@ -16,6 +16,7 @@ class Inputs:
     variants: DuckDBPyRelation
     metrics: DuckDBPyRelation
     run_report: DuckDBPyRelation
+    checks: DuckDBPyRelation
     acknowledgements: DuckDBPyRelation
     enrollments: DuckDBPyRelation
     batches: DuckDBPyRelation
