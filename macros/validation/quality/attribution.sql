@@ -63,7 +63,7 @@
             {
                 "check": "unmatched_unit_ids", "action": "hold", "row_count": "expected_rows",
                 "condition": "counts_all_events and is_new_day and attributed_rows = 0 and expected_rows >= 50"
-                    ~ " and earlier_identified_rows >= 1.5 * identified_rows and not has_enrollment_slowed",
+                    ~ " and earlier_identified_rows >= 1.5 * identified_rows and not has_enrollment_slowed and had_many_contributors",
             },
             {
                 "check": "placeholder_unit_id", "action": "confirm", "expected_count": "greatest(attributed_rows / units, 1)",
@@ -121,8 +121,22 @@
         max_unit_events,
         enrollments.units,
         has_enrollment_slowed,
-        has_first_conflict
+        has_first_conflict,
+        -- Only a sudden stop is a fault. An experiment's units may have stopped long ago.
+        not coalesce(
+            lag(has_few_contributors) over (
+                partition by ledger.experiment_id, metric order by ledger.batch_date
+            ),
+            had_few_contributors,
+            true
+        ) as had_many_contributors
     from {{ new_records }} as ledger
+    left join
+        (
+            select experiment_id, metric, has_few_contributors as had_few_contributors
+            from {{ context.store }}
+            where kind = 'ledger' and events_attributed is not null
+        ) as last_batches using (experiment_id, metric)
     inner join
         enrollments
         on {{ unlinked.match_columns("ledger", "enrollments", ["experiment_id", "batch_date"]) }}
