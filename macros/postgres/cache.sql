@@ -101,8 +101,8 @@
 {% macro copy_to_memory(context, name, input, select_list, condition="true") %}
     {% set sizes = [] %}
     {% for scan in unlinked.list_postgres_scans(input, condition, select_list) %}
-        {% set rows = unlinked.fetch_postgres_rows(scan.table.database, unlinked.select_scan_bytes(scan)) %}
-        {% do sizes.append(rows[0].byte_count) %}
+        {% set query = unlinked.select_scan_bytes(scan, input.tables[scan.table.identifier].types) %}
+        {% do sizes.append(unlinked.fetch_postgres_rows(scan.table.database, query)[0].byte_count) %}
     {% endfor %}
     {% if sizes | sum > context.memory_bytes / 3 %} {{ return(none) }} {% endif %}
     {% do context.update(memory_bytes=context.memory_bytes - sizes | sum) %}
@@ -110,22 +110,11 @@
     {{ return(unlinked.create_sensitive_temp_table(name, query)) }}
 {% endmacro %}
 
-{# An upper estimate of a scan's size in DuckDB: 16 bytes a value, plus the text of a sample. #}
-{% macro select_scan_bytes(scan) %}
-    {% set columns = ["''"] %}
-    {% for name in scan.columns %}
-        {% do columns.append(unlinked.quote_identifier(name)) %}
+{# An upper estimate of a scan's size in DuckDB: 16 bytes a value, plus any of variable length. #}
+{% macro select_scan_bytes(scan, column_types) %}
+    {% set sizes = [16 * scan.columns | length] %}
+    {% for name in scan.columns if modules.re.search("(?i)varchar|blob|struct|\\[", column_types[name]) %}
+        {% do sizes.append("coalesce(octet_length(cast(" ~ unlinked.quote_identifier(name) ~ " as text)), 0)") %}
     {% endfor %}
-    select
-        cast(
-            (select count(*) {{ scan.from_clause }})
-            * ({{ 16 * scan.columns | length }} + coalesce(avg(text_bytes), 0)) as bigint
-        ) as byte_count
-    from
-        (
-            select
-                octet_length(concat({{ columns | join(", ") }})) as text_bytes
-                {{ scan.from_clause }}
-            limit 1000
-        ) as sampled
+    {{ return("select coalesce(sum(" ~ sizes | join(" + ") ~ "), 0) as byte_count " ~ scan.from_clause) }}
 {% endmacro %}

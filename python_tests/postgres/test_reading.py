@@ -150,8 +150,11 @@ def test_a_backfill_larger_than_memory_is_read_in_place(project, database):
     dataset = generate_dataset(METRICS[3:], 2)
     routine = PostgresRoutine(project, database, dataset, event_retention_days=60)
     routine.land(2)
-    width = 300_000_000 // routine.count_rows("raw.events where event_name = 'scroll'")
-    database.sql(f"update raw.events set app = repeat('x', {width}) where event_name = 'scroll'")
+    database.sql(
+        "insert into raw.events (unit_id, event_name, app, occurred_at, loaded_at)"
+        " select 'bot', 'scroll', repeat('x', 4000), '2026-03-02 12:00', '2026-03-02 12:00'"
+        " from generate_series(1, 60000)"
+    )
     project.set_profile(settings={"temp_directory": "", "memory_limit": "200MB", "threads": 1})
     routine.finish(2)
     assert_oracle_effects(routine)
