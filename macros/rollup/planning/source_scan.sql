@@ -26,7 +26,7 @@
 {# The first loaded day whose content is not as stored, among those of `select_verified_names`, or else `first_day`. #}
 {% macro find_first_changed_day(context, steps, first_day) %}
     {# From PostgreSQL every compared row would be transferred, so only `purge` compares. #}
-    {% set is_verified = first_day and not context.postgres.events %}
+    {% set is_verified = first_day and not (context.postgres.events and context.postgres.events.is_plain) %}
     {% set names = unlinked.fetch_rows(unlinked.select_verified_names(context, steps, first_day)) if is_verified %}
     {% if not names %} {{ return(first_day) }} {% endif %}
     {% set columns = context.event_columns %}

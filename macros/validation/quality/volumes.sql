@@ -134,7 +134,7 @@
             },
             {
                 "check": "unmapped_events", "action": "notify", "row_count": "events_without_unit",
-                "condition": unlinked.has_outer_join(context.events) ~ " and is_deleted and events_without_unit >= 0.01 * events_read",
+                "condition": unlinked.has_outer_join(unlinked.get_input("events")) ~ " and is_deleted and events_without_unit >= 0.01 * events_read",
             },
         ]) }}
 {% endmacro %}
