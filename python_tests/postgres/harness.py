@@ -15,6 +15,7 @@ from support.project import EXPERIMENT_ROLES, Project
 PASSWORD_VARIABLE = "DBT_ENV_SECRET_PGPASSWORD"
 ROLE_PASSWORD = "canary-pass'word"
 SERVER_SETTINGS = {
+    "autovacuum": "off",  # Its transactions would look like writes.
     "fsync": "off",
     "log_statement": "all",
     "shared_preload_libraries": "pg_stat_statements",
