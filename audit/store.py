@@ -93,7 +93,8 @@ class Store:
             if record.get("segment_name") == "all":
                 if Source.ARM_TOTALS in sources:
                     totals[number] = [record["total"]], 0
-                if Source.ARM_SQUARES in sources and power:
+                # A pre-period's squares are of units' totals, which are not sums over purchases.
+                if Source.ARM_SQUARES in sources and power and record["period"] == "outcome":
                     squares[number] = [record["unit_squares"]], 0
             elif record and Source.SEGMENT_TOTALS in sources:
                 totals[number] = [record["total"]], record["noise_variance"]
