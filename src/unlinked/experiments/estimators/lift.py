@@ -8,9 +8,10 @@ from unlinked.experiments.estimators.linearization import RELATIVE_TOLERANCE
 
 
 def get_lift_bases(contrast: Contrast) -> Floats:
-    """The absolute control mean, or NaN where it is 0."""
+    """The absolute control mean, or NaN where it is 0 but for floating-point error."""
     bases = np.abs(contrast.control_values)
-    tolerances = RELATIVE_TOLERANCE * np.sqrt(contrast.control_variances)
+    scales = np.fmax(np.sqrt(contrast.control_variances), np.abs(contrast.treatment_values))
+    tolerances = RELATIVE_TOLERANCE * scales
     return np.where((bases == 0) | (bases <= tolerances), np.nan, bases)
 
 
