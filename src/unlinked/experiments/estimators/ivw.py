@@ -73,7 +73,7 @@ def _estimate_day_variances(
     variances = np.where(variances > RELATIVE_TOLERANCE * np.abs(squares) / divisors, variances, 0)
     means = average(variances)
     # A cluster's own estimate is shrunk halfway to the mean, and further by the noise's share.
-    return np.where(means > 0, means + (variances - means) * reliabilities / 2, 1.0)
+    return np.asarray(np.where(means > 0, means + (variances - means) * reliabilities / 2, 1.0))
 
 
 def estimate_weighted(

@@ -38,7 +38,9 @@ def list_accepted_incidents(
         if rows and name not in reported and (check.is_blocking or check.acknowledgement == "day"):
             impacts = []
             for row in rows:
-                first_day = min(experiment.history.get_day(row.batch_date), experiment.days[-1])
+                first_day = min(
+                    experiment.history.get_day(row.batch_date), int(experiment.days[-1])
+                )
                 applies, detail = experiment.days >= first_day, _format_incident(row)
                 impacts.append(Impact(applies, row.metric, detail=detail, is_acknowledged=True))
             day_count = len({row.batch_date for row in rows})

@@ -21,7 +21,8 @@ class Check:
 
 
 def read_checks(inputs: Inputs) -> dict[str, Check]:
-    return {
-        row["check_name"]: Check(**row | {"severity": Severity[(row["severity"] or "ok").upper()]})
-        for row in read_rows(inputs.checks)
-    }
+    checks = {}
+    for row in read_rows(inputs.checks):
+        severity = Severity[(row.pop("severity") or "ok").upper()]
+        checks[row["check_name"]] = Check(**row, severity=severity)
+    return checks
