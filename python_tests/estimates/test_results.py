@@ -219,7 +219,9 @@ def build_dataset():
         "spend", rng.gamma(2, 1, (3000, 2)) + (units.variant == "b").to_numpy()[:, None], 0
     )
 
-    units = dataset.add_experiment("randomized", dataset.draw_variants(20_000), **DECLARED_SIZES)
+    units = dataset.add_experiment(
+        "randomized", dataset.draw_variants(20_000), ends_on=get_date(2), **DECLARED_SIZES
+    )
     truth = rng.random((20_000, 1)) < np.where(units.variant == "b", 0.4, 0.3)[:, None]
     answers = np.where(rng.random((20_000, 2)) < 0.7, truth, rng.random((20_000, 2)) < 2 / 3) * 1.0
     dataset.add_events("repeated", answers, denominator="repeated_count", **FORCED)
@@ -562,8 +564,9 @@ def test_no_statistic_is_nan_or_infinite_and_every_null_has_a_reason(project, ta
     fine = tables["experiment_results_daily"].query("status == 'ok'")
     optional = fine.columns.str.contains(
         "percentile|covariates|variance_reduction|epsilon|status_codes|margin|denominator|quantile|"
-        "display_unit|ends_on|window|lift_ci"
+        "display_unit|ends_on|window|lift_ci|at_end"
     )
+    assert fine.units_needed_at_end.isna().equals(fine.ends_on.isna())
     assert fine.loc[:, ~optional].isna().sum().loc[lambda counts: counts > 0].to_dict() == {}
 
 
@@ -667,7 +670,8 @@ def test_balance_without_stored_covariates_could_not_be_checked(health):
 
 
 def test_a_daily_cap_on_negative_values_is_not_ok(results, health):
-    assert results("edges", "refunded").status_codes["cluster"] == "negative_values"
+    """The source's refunds also stop after day 2."""
+    assert results("edges", "refunded").status_codes["cluster"] == "negative_values|missing_days"
     assert health.status["edges", "negative_values"] == "warn"
 
 
