@@ -86,7 +86,7 @@
     with
         legacy as ({{ rows }}),
 
-        first_dates as ({{ unlinked.select_first_stored_dates() }}),
+        first_dates as ({{ unlinked.select_stored_metrics() }}),
 
         copies as (
             select
