@@ -1,5 +1,7 @@
 """The daily routine of a user: load a day, roll it, and purge the source."""
 
+import math
+
 import pandas as pd
 import pytest
 from support import oracle
@@ -57,7 +59,7 @@ def fetch_first_loads(project):
     return project.frame(query).set_index("event_name").loaded_at
 
 
-def assert_matches_oracle(result, dataset, through, zone="UTC"):
+def assert_matches_oracle(result, dataset, through, zone="UTC", is_history=False):
     """`result` is a row of fetch_results. Quantiles may be 1% off, and everything else 1e-9."""
     experiment, metric = result.name
     spec = oracle.get_metric(dataset, metric, experiment)
@@ -69,6 +71,23 @@ def assert_matches_oracle(result, dataset, through, zone="UTC"):
     if expected.estimate.isna().any():
         assert pd.isna(result.effect), context
     else:
-        assert [result.control_mean, result.treatment_mean] == pytest.approx(
-            expected.estimate.tolist(), rel=tolerance, abs=1e-12
-        ), context
+        candidates = [expected.estimate.tolist()]
+        if is_history and result.std_error > 0:
+            candidates += list_rounded_means(*candidates[0], result.std_error)
+        actual = [result.control_mean, result.treatment_mean]
+        assert actual in [pytest.approx(means, rel=tolerance, abs=1e-12) for means in candidates], (
+            f"{context}: {actual} is not in {candidates}"
+        )
+
+
+def list_rounded_means(control_mean, treatment_mean, std_error):
+    """Around a day with few contributors, history rounds the control mean and the effect.
+
+    The step is the power of two nearest `std_error` / 4, and `std_error` has only two digits.
+    """
+    exponents = {round(math.log2(std_error * factor / 4)) for factor in (0.95, 1.05)}
+    candidates = []
+    for step in (2.0**exponent for exponent in exponents):
+        base = round(control_mean / step) * step
+        candidates.append([base, base + round((treatment_mean - control_mean) / step) * step])
+    return candidates

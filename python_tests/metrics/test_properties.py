@@ -191,4 +191,4 @@ def test_point_estimates_equal_the_oracle(
     for _, result in results.iterrows():
         assert_matches_oracle(result, dataset, get_date(LAST_DAY), zone)
     for _, result in fetch_results(project, get_date(5)).iterrows():
-        assert_matches_oracle(result, dataset, get_date(5), zone)
+        assert_matches_oracle(result, dataset, get_date(5), zone, is_history=True)
