@@ -71,7 +71,3 @@ def format_list(items: Iterable[str]) -> str:
     omitted_count = len(names) - _MAX_LISTED_ITEMS
     suffix = f" and {omitted_count:,} more" if omitted_count > 0 else ""
     return ", ".join(names[:_MAX_LISTED_ITEMS]) + suffix
-
-
-def format_dates(experiment: StoredExperiment, is_listed: Bools) -> str:
-    return format_list(map(str, experiment.dates[is_listed]))
