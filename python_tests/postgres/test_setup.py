@@ -31,7 +31,9 @@ def test_a_faulty_profile_is_explained_and_prints_no_password(project, database,
     attachment = {"type": "postgres", "alias": "shop", "secret": "shop", "path": ""}
 
     no_extensions = project.config_options | {"extension_directory": str(tmp_path)}
-    project.set_profile(extensions=[], secrets=[], config_options=no_extensions)
+    # A connection that fails to attach stays open until it is collected, so it gets its own file.
+    path = str(tmp_path / project.database.name)
+    project.set_profile(path=path, extensions=[], secrets=[], config_options=no_extensions)
     outcome = routine.roll(check=False)
     assert not outcome.success
     assert "INSTALL postgres" in outcome.log
