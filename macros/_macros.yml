@@ -20,6 +20,8 @@ macros:
     description: Accepts a known incident, so that its day is rolled. `status` keeps the caveat.
   - name: restate_day
     description: Rolls a stored day and the later ones again.
+  - name: restart_metric
+    description: Deletes one metric's sums, so that it is measured under its declared definition.
   - name: drop_experiment
     description: Deletes one experiment's moments for good.
   - name: list_keys

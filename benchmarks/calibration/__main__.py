@@ -13,12 +13,18 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.calibration import coverage_parts, dbt_parts, declared_parts, simulated_parts
+from benchmarks.calibration import (
+    coverage_parts,
+    dbt_parts,
+    declared_parts,
+    planning_parts,
+    simulated_parts,
+)
 from benchmarks.calibration.bench import Bench
 
 PARTS = {
     part.__name__: part
-    for module in (coverage_parts, declared_parts, simulated_parts, dbt_parts)
+    for module in (coverage_parts, declared_parts, simulated_parts, dbt_parts, planning_parts)
     for part in module.PARTS
 }
 

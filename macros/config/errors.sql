@@ -37,8 +37,7 @@
 {% macro validate_known_names(names, known, what) %}
     {% for name in names if name not in known %}
         {% do unlinked.raise_error(
-            "'" ~ name ~ "' is not " ~ what ~ ". Did you mean '"
-            ~ unlinked.find_nearest_name(name, known).name ~ "'?"
+            "'" ~ name ~ "' is not " ~ what ~ "." ~ (" Did you mean '" ~ unlinked.find_nearest_name(name, known).name ~ "'?" if known else "")
         ) %}
     {% endfor %}
 {% endmacro %}

@@ -1,3 +1,4 @@
+{# The roles that each feature needs. Experiments may also have `identities`. #}
 {% macro get_roles() %}
     {{ return({
         "experiments": ["experiments", "variants", "metrics", "assignments", "events"],
@@ -51,7 +52,7 @@
         ) %}
     {% endif %}
     {% do unlinked.validate_known_names(
-        named, unlinked.get_roles().values() | sum(start=[]), "a role of unlinked_inputs"
+        named, unlinked.get_roles().values() | sum(start=["identities"]), "a role of unlinked_inputs"
     ) %}
     {% for feature, required in unlinked.get_roles().items() %}
         {% set missing = required | reject("in", named) | list %}
@@ -89,3 +90,12 @@
 
 {# The user's relation for a role. #}
 {% macro get_input(role) %} {{ return(ref(*unlinked.get_input_path(role))) }} {% endmacro %}
+
+{# The relations of the experiments' inputs. A model that calls this depends on them. #}
+{% macro list_experiment_inputs() %}
+    {% set relations = [] %}
+    {% for role in unlinked.get_roles().experiments + ["identities"] if role in unlinked.get_input_names() %}
+        {% do relations.append(unlinked.get_input(role)) %}
+    {% endfor %}
+    {{ return(relations) }}
+{% endmacro %}

@@ -11,7 +11,7 @@
             {% endfor %}
             else {{ unlinked.format_decimal(value ~ " / 1e6") }} || 's'
         end
-    {% elif field in ["target_lift", "non_inferiority_margin"] %}
+    {% elif field in ["target_lift", "non_inferiority_margin"] or field.endswith("_percentile") %}
         {{ unlinked.format_decimal("100 * " ~ value) }} || '%'
     {% elif field in ["goal_metrics", "guardrail_metrics"] %}
         nullif(
@@ -29,8 +29,9 @@
     {{ return(unlinked.replace_all(unlinked.cast_text("try_cast(" ~ number ~ " as decimal(38, 9))"), "[.]?0*$", "")) }}
 {% endmacro %}
 
-{# One row for each of `fields` in each row of `rows`, which has experiment_id and metric. #}
+{# One row for the declared value of each of `fields` in each row of `rows`, which has experiment_id and metric. #}
 {% macro select_field_values(rows, fields) %}
+    {% set spec_fields = unlinked.get_metric_spec_fields() %}
     select
         experiment_id,
         metric,
@@ -39,7 +40,8 @@
             field_name
             {% for field in fields %}
                 when '{{ unlinked.get_input_column_name(field) }}'
-                then {{ unlinked.format_definition_value(field, field) }}
+                then
+                    {{ unlinked.format_definition_value(field, unlinked.get_declared_value(field, "declared_spec." if field in spec_fields else "")) }}
             {% endfor %}
         end as field_value
     from {{ rows }}

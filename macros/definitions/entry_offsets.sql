@@ -3,7 +3,7 @@
     window's `closing_offset_micros`, or with include_open_windows its start. A ratio waits for both parts.
     A stored metric keeps the choice that it began with.
 #}
-{% macro select_entry_offsets(metrics) %}
+{% macro select_entry_offsets(metrics, stored_metrics) %}
     select
         *,
         case
@@ -16,6 +16,8 @@
             select
                 metrics.*,
                 stored_offset_micros,
+                stored.first_date,
+                coalesce(stored.aggregation, metrics.aggregation) = 'event_mean' as has_count,
                 greatest(
                     metrics.window_start_micros, denominators.window_start_micros, 0
                 ) as opening_offset_micros,
@@ -28,31 +30,8 @@
                 on metrics.matched_experiment_id = denominators.matched_experiment_id
                 and metrics.denominator = denominators.metric
             left join
-                ({{ unlinked.select_stored_metrics() }}) as stored
+                {{ stored_metrics }} as stored
                 on metrics.matched_experiment_id = stored.experiment_id
                 and metrics.metric = stored.metric
         ) as offsets
-{% endmacro %}
-
-{# The store is built from the definitions, so `ref` would be a cycle. Format 1 has no offsets. #}
-{% macro select_stored_metrics() %}
-    {% set store = execute and unlinked.find_model_relation("unlinked_store") %}
-    {% if store %}
-        {% set has_offsets = "entry_offset_micros" in unlinked.describe_relation(store) | map("first") %}
-        select
-            experiment_id,
-            metric,
-            min(batch_date) as first_date,
-            {{ "coalesce(max(entry_offset_micros), 0)" if has_offsets else 0 }}
-            as stored_offset_micros
-        from {{ store }}
-        where kind = 'ledger'
-        group by experiment_id, metric
-    {% else %}
-        select
-            '' as experiment_id,
-            '' as metric,
-            cast(null as date) as first_date,
-            0 as stored_offset_micros
-    {% endif %}
 {% endmacro %}

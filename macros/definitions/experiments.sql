@@ -10,7 +10,7 @@
                 [
                     "ends_on", "enrollment_ends_on", "weights", "clusters", "subsets", "pre_period_days",
                     "assigned_before_launch", "segment_by", "unit_id_column", "goal_metrics",
-                    "guardrail_metrics", "min_days", "target_lift", "description",
+                    "guardrail_metrics", "min_days", "target_lift", "description", "baseline_experiment_id", "expected_daily_units",
                 ],
             ) }}
         ),
@@ -45,6 +45,8 @@
             parsed_{{ name }} as {{ name }},
         {% endfor %}
         description,
+        baseline_experiment_id,
+        {{ unlinked.parse_number("expected_daily_units") }} as expected_daily_units,
         nullif({{ unlinked.parse_column_name("unit_id_column") }}, 'unit_id') as unit_id_column,
         {{ unlinked.parse_list("goal_metrics") }} as goal_metrics,
         {{ unlinked.parse_list("guardrail_metrics") }} as guardrail_metrics,
@@ -90,6 +92,11 @@
                 when coalesce(parsed_{{ name }}, -1) not between 0 and {{ limit }}
                 then '{{ name }} must be a whole number from 0 to {{ limit }}.'
             {% endfor %}
+            when
+                expected_daily_units is not null
+                and coalesce({{ unlinked.parse_number("expected_daily_units") }}, 0) <= 0
+            then
+                'expected_daily_units must be a positive number without a thousands separator, or blank.'
             when parsed_assigned_before_launch is null
             then 'assigned_before_launch must be true, false or blank.'
             when {{ unlinked.count_list_items("parsed_segment_by") }} > {{ limits.segment_columns }}

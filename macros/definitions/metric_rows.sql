@@ -6,7 +6,8 @@
 {# The rows of the metrics input, typed, each with the error that it has on its own. #}
 {% macro select_metric_rows() %}
     {% set limits = unlinked.get_limits() %}
-    {% set number_columns = ["cap", "unit_total_cap", "unit_total_min", "non_inferiority_margin"] %}
+    {% set caps = unlinked.get_cap_fields() %}
+    {% set number_columns = caps + ["unit_total_min", "non_inferiority_margin"] %}
     {% set window_columns = ["window_start", "window_end"] %}
     with
         cells as (
@@ -24,12 +25,15 @@
         normalized as (
             select
                 *,
-                {{ unlinked.parse_list("event_names") }} as event_name_list,
-                case
-                    when lower(quantile_level) like 'p%'
-                    then substr(quantile_level, 2) || '%'
-                    else quantile_level
-                end as quantile_number
+                {{ unlinked.parse_list("event_names") }} as event_name_list
+                {% for name in caps + ["quantile_level"] %}
+                    ,
+                    case
+                        when lower({{ name }}) like 'p%'
+                        then substr({{ name }}, 2) || '%'
+                        else {{ name }}
+                    end as {{ name }}_text
+                {% endfor %}
             from cells
         ),
 
@@ -49,13 +53,16 @@
                         )
                 end as parsed_event_names,
                 {% for name in number_columns %}
-                    {{ unlinked.parse_number(name) }} as parsed_{{ name }},
+                    {{ unlinked.parse_number(name ~ "_text" if name in caps else name) }}
+                    as parsed_{{ name }},
                 {% endfor %}
                 {% for name in window_columns %}
                     {{ unlinked.parse_duration(name) }} as parsed_{{ name }},
                 {% endfor %}
                 {# Rounding makes p99.9 and 0.999 the same double. #}
-                round({{ unlinked.parse_number("quantile_number") }}, 9) as parsed_quantile_level,
+                round(
+                    {{ unlinked.parse_number("quantile_level_text") }}, 9
+                ) as parsed_quantile_level,
                 {{ unlinked.parse_list("prior_funnel_steps") }} as parsed_prior_funnel_steps,
                 coalesce(lower(desired_change), 'increase') as parsed_desired_change,
                 {{ unlinked.parse_boolean("coalesce(include_open_windows, 'no')") }}
@@ -71,6 +78,11 @@
         {{ unlinked.join_array("parsed_event_names", "'|'") }} as event_name,
         {% for name in number_columns + ["aggregation", "quantile_level", "prior_funnel_steps", "desired_change", "include_open_windows"] %}
             parsed_{{ name }} as {{ name }},
+        {% endfor %}
+        {% for name in caps %}
+            case
+                when right({{ name }}_text, 1) = '%' then round(parsed_{{ name }}, 9)
+            end as {{ name }}_percentile,
         {% endfor %}
         nullif({{ unlinked.parse_column_name("value_column") }}, 'value') as value_column,
         {{ unlinked.normalize_event_filter("event_filter") }} as event_filter,
@@ -92,9 +104,14 @@
             when coalesce(parsed_aggregation, '') not in ('{{ aggregations | join("', '") }}')
             then
                 'aggregation must be {{ aggregations[:-1] | join(", ") }} or {{ aggregations[-1] }}.'
-            {% for name in ["cap", "unit_total_cap"] %}
-                when {{ name }} is not null and coalesce(parsed_{{ name }}, 0) <= 0
-                then '{{ name }} must be a positive number, or blank.'
+            {% for name in caps %}
+                when
+                    {{ name }} is not null
+                    and coalesce(parsed_{{ name }}, 0) <= 0
+                    or right({{ name }}_text, 1) = '%'
+                    and parsed_{{ name }} >= 1
+                then
+                    '{{ name }} must be a positive number, a percentile below 100 such as p99, or blank.'
             {% endfor %}
             when unit_total_min is not null and coalesce(parsed_unit_total_min, 1) > 0
             then

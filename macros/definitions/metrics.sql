@@ -1,43 +1,15 @@
-{# The fields that decide what a metric stores, with their types. #}
-{% macro get_metric_spec_fields() %}
-    {{ return({
-        "event_name": "string",
-        "aggregation": "string",
-        "cap": "double",
-        "value_column": "string",
-        "event_filter": "string",
-        "window_start_micros": "bigint",
-        "window_end_micros": "bigint",
-        "entry_offset_micros": "bigint",
-        "prior_funnel_steps": "string",
-        "unit_total_cap": "double",
-        "unit_total_min": "double",
-        "quantile_level": "double",
-    }) }}
-{% endmacro %}
-
-{# A digest of the spec fields in scope. Null fields are left out, so a new field changes no existing id. #}
-{% macro compute_metric_spec_id() %}
-    {# One name that contains `|` differs from two names. #}
-    {% set parts = [unlinked.join_array("event_names", "'||'")] %}
-    {% for name, type in unlinked.get_metric_spec_fields().items() %}
-        {# The engines print doubles differently. #}
-        {% set value = "cast(round(" ~ name ~ " * 1e9) as decimal(38, 0))" if type == "double" else name %}
-        {% do parts.append("'" ~ name ~ "=' || " ~ value) %}
-    {% endfor %}
-    {{ return("left(" ~ unlinked.sha256("concat_ws(chr(10), " ~ parts | join(", ") ~ ")") ~ ", 16)") }}
-{% endmacro %}
-
 {#
     One row per experiment and stored series: the declared metrics, and the hidden denominators that
     some of them need. A name that refers to nothing (a metric's experiment_id, or an experiment's
     goal or guardrail) gets a row too, which carries the error and blocks nothing else.
 #}
-{% macro select_metric_definitions(experiments) %}
+{% macro select_metric_definitions(experiments, caps=[]) %}
     {% set inherited_fields = unlinked.get_metric_spec_fields() | reject("in", ["aggregation", "entry_offset_micros"]) | list + ["event_names"] %}
     {% set readout_columns = ["desired_change", "non_inferiority_margin", "is_daily_total"] + unlinked.get_metric_text_columns() %}
     with
         metric_rows as ({{ unlinked.select_metric_rows() }}),
+
+        stored_metrics as ({{ unlinked.select_stored_metrics() }}),
 
         {# Letter case only chooses between experiments. A slip in it would lose the metric's days. #}
         matched as (
@@ -80,7 +52,7 @@
             where row_index = 1
         ),
 
-        declared as ({{ unlinked.select_entry_offsets("unique_rows") }}),
+        declared as ({{ unlinked.select_entry_offsets("unique_rows", "stored_metrics") }}),
 
         roles as (
             select
@@ -114,23 +86,29 @@
                     declared.{{ name }}, denominators.{{ name }} as denominator_{{ name }},
                 {% endfor %}
                 declared.entry_offset_micros,
-                {# Both parts of a ratio count the same units, so they need the same entry offset. #}
+                declared.has_count,
+                {# Both parts of a ratio need the same units and days. Running sums can't be split by day, so one that is added later sums its own. #}
                 case
-                    when declared.aggregation = 'event_mean'
+                    when declared.has_count
                     then declared.metric || ' (count)'
                     when
                         denominators.metric is not null
-                        and declared.entry_offset_micros
-                        is distinct from denominators.entry_offset_micros
-                    then declared.metric || ' (denominator)'
-                    {# Running sums can't be split by day, so a ratio that is added later sums its own. #}
-                    when
-                        coalesce(
-                            first_dates.first_date > denominator_dates.first_date,
-                            denominator_dates.first_date is not null
+                        and (
+                            coalesce(
+                                declared.stored_offset_micros,
+                                declared.entry_offset_micros,
+                                0
+                            ) <> coalesce(
+                                denominators.stored_offset_micros,
+                                denominators.entry_offset_micros,
+                                0
+                            )
+                            or coalesce(
+                                declared.first_date <> denominators.first_date,
+                                denominators.first_date is not null
+                            )
+                            or own_denominators.metric is not null
                         )
-                        or denominators.metric is not null
-                        and own_dates.first_date is not null
                     then declared.metric || ' (denominator)'
                 end as hidden_metric,
                 coalesce(
@@ -183,13 +161,11 @@
                 declared as denominators
                 on declared.matched_experiment_id = denominators.matched_experiment_id
                 and declared.denominator = denominators.metric
-                {% set stored_metrics = unlinked.select_stored_metrics() %}
-            {% for alias, name in [("first_dates", "metric"), ("denominator_dates", "denominator"), ("own_dates", "metric || ' (denominator)'")] %}
-                left join
-                    ({{ stored_metrics }}) as {{ alias }}
-                    on declared.matched_experiment_id = {{ alias }}.experiment_id
-                    and declared.{{ name }} = {{ alias }}.metric
-            {% endfor %}
+
+            left join
+                stored_metrics as own_denominators
+                on declared.matched_experiment_id = own_denominators.experiment_id
+                and declared.metric || ' (denominator)' = own_denominators.metric
         ),
 
         {# A cross join, since Spark would plan the steps above again for each branch of a union. #}
@@ -197,6 +173,7 @@
             select
                 experiment_id,
                 is_hidden,
+                coalesce(hidden_metric, denominator, metric) as ratio_key,
                 case when is_hidden then hidden_metric else metric end as metric,
                 count(*) over (
                     partition by
@@ -209,15 +186,13 @@
                 case
                     when not is_hidden
                     then aggregation
-                    when aggregation = 'event_mean'
+                    when has_count
                     then 'value_count'
                     else denominator_aggregation
                 end as aggregation,
                 {% for name in inherited_fields %}
                     case
-                        when is_hidden and aggregation <> 'event_mean'
-                        then denominator_{{ name }}
-                        else {{ name }}
+                        when is_hidden and not has_count then denominator_{{ name }} else {{ name }}
                     end as {{ name }},
                 {% endfor %}
                 {{ readout_columns | join(", ") }},
@@ -244,9 +219,24 @@
                 'In the metrics input, this name is reserved for the denominator of another metric. Rename the metric.'
             else validation_error
         end as validation_error,
+        ratio_key,
+        declared_spec,
+        definition_changes,
+        case
+            when unit_total_cap_percentile is not null
+            then unit_total_cap
+            when cap_percentile is not null
+            then cap
+        end as cap_value,
+        {{ unlinked.compute_metric_spec_id(is_declared=true) }} as definition_id,
         event_names,
         {{ unlinked.compute_metric_spec_id() }} as metric_spec_id,
         {{ unlinked.get_metric_spec_fields() | join(", ") }}
-    from series
+    from
+        (
+            {{ unlinked.select_effective_specs("series", "stored_metrics", caps, readout_columns + [
+            "experiment_id", "metric", "is_hidden", "denominator", "metric_role", "name_count", "validation_error", "ratio_key",
+        ]) }}
+        ) as specs
     where not (is_hidden and name_count > 1)
 {% endmacro %}

@@ -8,6 +8,7 @@
             "experiment_verdicts",
             "experiment_summaries",
             "experiment_changes",
+            "experiment_plans",
             "experiment_phases",
             "experiment_segment_tests",
             "experiment_health",

@@ -29,11 +29,12 @@
     {{ return(column.sql ~ " is not null") }}
 {% endmacro %}
 
-{# Ids are text. Two columns of one integer or UUID type match the same way uncast, and faster. #}
+{# Ids are text. Two columns of one integer or UUID type match the same way uncast, and faster, unless links join them to text. #}
 {% macro cast_unit_id(column, other) %}
     {% set integer_types = "(tiny|small|big)?int(eger)?" %}
-    {% if modules.re.fullmatch(integer_types, column.type) and modules.re.fullmatch(integer_types, other.type)
+    {% set is_alike = modules.re.fullmatch(integer_types, column.type) and modules.re.fullmatch(integer_types, other.type)
         or column.type == other.type == "uuid" %}
+    {% if is_alike and not (column.is_linked or other.is_linked) %}
         {{ return(column.sql) }}
     {% endif %}
     {{ return(unlinked.cast_column_text(column)) }}

@@ -114,7 +114,7 @@
             ~ "by position. Run `dbt seed --full-refresh`."
         ) %}
     {% endfor %}
-    {% for name in ["respondent_id", "response_id", "unit_id"]
+    {% for name in ["respondent_id", "response_id", "unit_id", "alias_id"]
         if name in shared_names and not modules.re.match("varchar|string|text", file.table_columns[name].type) %}
         {% set id = "trim(" ~ file.columns[name] ~ ")" %}
         {% set has_merged_ids %}

@@ -1,45 +1,22 @@
 {#
-    Each aggregation is one macro, which gives:
+    Each aggregation's properties:
       predicate  the events that it reads: "any", or only those with a "value"
       aggregate  a unit's total for a day: the "sum" of their values, their "count", or a "histogram"
       day_limit, unit_limit  what it allows a unit for one day, and in all
       lookback   the earlier events that a batch needs: "none", those of the same "day", or the whole "window"
+
+    An event_mean is its numerator. Staging adds a hidden value_count as its denominator.
 #}
 {% macro get_aggregations() %}
     {{ return({
-        "sum": unlinked.define_sum(), "count": unlinked.define_count(), "active_days": unlinked.define_active_days(),
-        "conversion": unlinked.define_conversion(), "event_mean": unlinked.define_event_mean(),
-        "value_count": unlinked.define_value_count(), "event_quantile": unlinked.define_event_quantile(),
+        "sum": {"predicate": "any", "aggregate": "sum", "lookback": "none"},
+        "count": {"predicate": "any", "aggregate": "count", "lookback": "none"},
+        "active_days": {"predicate": "any", "aggregate": "count", "day_limit": 1, "lookback": "day"},
+        "conversion": {"predicate": "any", "aggregate": "count", "unit_limit": 1, "lookback": "window"},
+        "event_mean": {"predicate": "value", "aggregate": "sum", "lookback": "none"},
+        "value_count": {"predicate": "value", "aggregate": "count", "lookback": "none"},
+        "event_quantile": {"predicate": "value", "aggregate": "histogram", "lookback": "none"},
     }) }}
-{% endmacro %}
-
-{% macro define_sum() %}
-    {{ return({"predicate": "any", "aggregate": "sum", "lookback": "none"}) }}
-{% endmacro %}
-
-{% macro define_count() %}
-    {{ return({"predicate": "any", "aggregate": "count", "lookback": "none"}) }}
-{% endmacro %}
-
-{% macro define_active_days() %}
-    {{ return({"predicate": "any", "aggregate": "count", "day_limit": 1, "lookback": "day"}) }}
-{% endmacro %}
-
-{% macro define_conversion() %}
-    {{ return({"predicate": "any", "aggregate": "count", "unit_limit": 1, "lookback": "window"}) }}
-{% endmacro %}
-
-{# The numerator. Staging adds a hidden `value_count` as its denominator. #}
-{% macro define_event_mean() %}
-    {{ return({"predicate": "value", "aggregate": "sum", "lookback": "none"}) }}
-{% endmacro %}
-
-{% macro define_value_count() %}
-    {{ return({"predicate": "value", "aggregate": "count", "lookback": "none"}) }}
-{% endmacro %}
-
-{% macro define_event_quantile() %}
-    {{ return({"predicate": "value", "aggregate": "histogram", "lookback": "none"}) }}
 {% endmacro %}
 
 {# A metric's lookback in SQL, over the spec fields. Funnels and limits widen that of its aggregation. #}
@@ -50,8 +27,8 @@
     {% endfor %}
     {{ return(
         "case when aggregation in ('" ~ names.window | join("', '") ~ "') or prior_funnel_steps is not null"
-        ~ " or coalesce(unit_total_cap, unit_total_min) is not null then 'window'"
-        ~ " when aggregation in ('" ~ names.day | join("', '") ~ "') or cap is not null then 'day' else 'none' end"
+        ~ " or coalesce(unit_total_cap, unit_total_cap_percentile, unit_total_min) is not null then 'window'"
+        ~ " when aggregation in ('" ~ names.day | join("', '") ~ "') or coalesce(cap, cap_percentile) is not null then 'day' else 'none' end"
     ) }}
 {% endmacro %}
 

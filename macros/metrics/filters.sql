@@ -5,10 +5,11 @@
 {# The regular expressions of the grammar. RE2, Java and Python read them alike. #}
 {% macro get_filter_patterns() %}
     {% set quoted = "(?:'[^']*')+|(?:\"[^\"]*\")+" %}
+    {% set text_operator = "(?i: (?:does +not +)?(?:starts? +with|contains?) )" %}
     {{ return({
         "quoted": quoted,
-        "condition": "(?:[^;=<>|]+|[=<>|] *(?:" ~ quoted ~ ")|[=<>|])+",
-        "parts": "(?s)^([^=<>!]*)([=<>!]*)(.*)$",
+        "condition": "(?:(?:[=<>|]|" ~ text_operator ~ ") *(?:" ~ quoted ~ ")|[^;=<>| ]+|[=<>| ])+",
+        "parts": "(?s)^([^=<>!]*?)([=<>!]+|" ~ text_operator ~ "|$)(.*)$",
         "value": " *(?:" ~ quoted ~ ")[^|]*|[^|]+",
     }) }}
 {% endmacro %}
@@ -19,11 +20,12 @@
     {% set values = unlinked.transform_array(
         unlinked.extract_matches(unlinked.extract_match("item", patterns.parts, 3), patterns.value), "choice", "trim(choice)"
     ) %}
-    {% set condition = "nullif(trim(concat_ws(' ', " ~ [
-        "trim(" ~ unlinked.replace_all("lower(" ~ unlinked.extract_match("item", patterns.parts, 1) ~ ")", "[ \t\r\n]+", " ") ~ ")",
-        unlinked.extract_match("item", patterns.parts, 2),
-        unlinked.join_array("array_sort(" ~ values ~ ")", "'|'"),
-    ] | join(", ") ~ ")), '')" %}
+    {% set parts = [] %}
+    {% for group in [1, 2] %}
+        {% do parts.append("trim(" ~ unlinked.replace_all("lower(" ~ unlinked.extract_match("item", patterns.parts, group) ~ ")", "[ \t\r\n]+", " ") ~ ")") %}
+    {% endfor %}
+    {% do parts.append(unlinked.join_array("array_sort(" ~ values ~ ")", "'|'")) %}
+    {% set condition = "nullif(trim(concat_ws(' ', " ~ parts | join(", ") ~ ")), '')" %}
     {% set conditions = unlinked.transform_array(unlinked.extract_matches(text, patterns.condition), "item", condition) %}
     {{ return("nullif(" ~ unlinked.join_array("array_sort(" ~ conditions ~ ")", "'; '") ~ ", '')") }}
 {% endmacro %}
@@ -49,11 +51,12 @@
     {% set patterns = unlinked.get_filter_patterns() %}
     {% set name, symbol, remainder = modules.re.match(patterns.parts, condition).groups() %}
     {% set null_test = modules.re.fullmatch("(?is)(.+?)\\s+is\\s+(not\\s+)?null", condition) if not symbol %}
-    {% set operator = {"=": "=", "==": "=", "!=": "!=", "<>": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}.get(symbol) %}
+    {% set operator = {"=": "=", "==": "=", "!=": "!=", "<>": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}.get(symbol)
+        or (symbol | trim | lower if symbol.startswith(" ")) %}
     {% set tokens = modules.re.findall(patterns.value, remainder) | map("trim") | select | list %}
     {% if not null_test and not (name | trim and operator and tokens) %}
-        {{ return({"error": "can't be read. Write a column, then =, !=, <, <=, > or >= and a value, or `is null` or "
-            ~ "`is not null`, as in `platform = ios|android; amount >= 10`."}) }}
+        {{ return({"error": "can't be read. Write a column, then =, !=, <, <=, >, >=, `starts with` or `contains` and a value, "
+            ~ "or `is null` or `is not null`, as in `platform = ios|android; amount >= 10`."}) }}
     {% endif %}
 
     {% set name = unlinked.normalize_header(null_test[1] if null_test else name) %}
@@ -69,6 +72,9 @@
             {% do values.append(token[1:-1].replace(token[0] * 2, token[0])) %}
         {% elif token | lower == "null" %}
             {{ return({"error": "compares with null. Write `is null` or `is not null`, or quote the text 'null'."}) }}
+            {% elif "*" in token %}
+            {{ return({"error": "has a `*`, which is no wildcard here. Use `starts with`, `does not start with` or `contains`, "
+                ~ "or put the value between straight quotes to match the `*` itself."}) }}
         {% elif modules.re.search("(?i)^['\"\u2018\u201c]|[=<>,]|\\s(and|or)\\s", token) %}
             {{ return({"error": "has a value that reads more than one way. Separate conditions with `;` and alternatives "
                 ~ "with `|`, or put the whole value between straight quotes."}) }}
@@ -76,6 +82,15 @@
         {% endif %}
     {% endfor %}
 
+    {% if "start" in operator or "contain" in operator %}
+        {% set tests = [] %}
+        {% for value in values %}
+            {% do tests.append(
+                "instr(" ~ unlinked.cast_column_text(columns[name]) ~ ", " ~ unlinked.quote_literal(value) ~ (") = 1" if "start" in operator else ") > 0")
+            ) %}
+        {% endfor %}
+        {{ return({"sql": "(" ~ ("not " if "not" in operator else "") ~ "coalesce(" ~ tests | join(" or ") ~ ", false))"}) }}
+    {% endif %}
     {% set is_ordering = operator not in ("=", "!=") %}
     {% if is_ordering and values | length > 1 %}
         {{ return({"error": "has several values. Give " ~ operator ~ " one value."}) }}

@@ -63,7 +63,10 @@
 {# Of the days before the cached ones, keeps the events whose `column_name` is among `keys`. #}
 {% macro restrict_earlier_events(context, column_name, names, condition, keys) %}
     {% set events, cached_from = context.postgres.events, context.postgres.cached_from %}
-    {% if cached_from is none %} {{ return(context) }} {% endif %}
+    {# PostgreSQL would match ids before their links. #}
+    {% if cached_from is none or context.identities and column_name != "event_id" %}
+        {{ return(context) }}
+    {% endif %}
     {% set tables = events.tables.values() | list + keys.input.tables.values() | list %}
     {% set raw_columns = unlinked.find_raw_columns(events, events.columns[column_name]) %}
     {% set key_query = unlinked.select_postgres_keys(keys) %}

@@ -103,7 +103,7 @@
     {% endset %}
     {{ return({
         "assignment_rows": unlinked.count_input_rows(context, "assignments"),
-        "events_checksum": unlinked.get_input_checksum(context, "events"),
+        "events_checksum": [unlinked.get_input_checksum(context, "events"), unlinked.get_input_checksum(context, "identities")],
         "first_assignments_checksum": unlinked.fetch_rows(query)[0].checksum,
     }) }}
 {% endmacro %}
@@ -111,7 +111,7 @@
 {% macro describe_assignments_error(label, before, after, raw_rows, include_filtered_rows) %}
     {% set deleted_rows = before.assignment_rows - after.assignment_rows %}
     {% if before.events_checksum != after.events_checksum %}
-        {{ return(label ~ " holds events that the delete would remove or change. Give your assignments view's condition as `where`.") }}
+        {{ return(label ~ " holds events or identities that the delete would remove or change. Give your assignments view's condition as `where`.") }}
     {% elif before.first_assignments_checksum != after.first_assignments_checksum %}
         {{ return(
             "a unit would lose its first assignment. Give your assignments view's condition as `where`, and its expressions as `columns`."

@@ -4,7 +4,7 @@
 #}
 {% macro validate_unsampled_inputs() %}
     {% set nodes = {} %}
-    {% for role in ["assignments", "events"] %}
+    {% for role in ["assignments", "events", "identities"] %}
         {% set package, name = unlinked.get_input_path(role) %}
         {% for node in graph.nodes.values() if node.name == name and node.package_name == package %}
             {% do unlinked.collect_upstream_models(node, nodes) %}

@@ -9,7 +9,7 @@
 
 {#
     The tables that can't be rebuilt. `select_contents` lists what a
-    table or file holds, as (item, size). An optional table follows the store, whose own check protects it.
+    table or file holds, as (item, size, size_unit). An optional table follows the store, whose own check protects it.
 #}
 {% macro list_state_tables() %}
     {% set candidates = {
@@ -18,7 +18,7 @@
             "derived_tables": ["cluster_moments", "subset_moments", "unlinked_readout"],
         },
         "history": {
-            "half": "experiments", "name": "unlinked_readout", "unit": "days of results", "select_contents": unlinked.select_result_days,
+            "feature": "experiments", "name": "unlinked_readout", "unit": "days of results", "select_contents": unlinked.select_result_days,
             "derived_tables": [], "is_optional": true,
         },
         "surveys": {
@@ -27,7 +27,7 @@
         },
     } %}
     {% set tables = [] %}
-    {% for name, table in candidates.items() if unlinked.is_enabled(table.half or name) %}
+    {% for name, table in candidates.items() if unlinked.is_enabled(table.feature or name) %}
         {% set relation = unlinked.get_model_relation(table.name) %}
         {% do tables.append(dict(table, relation=relation, is_built=load_relation(relation) is not none)) %}
     {% endfor %}
@@ -48,30 +48,35 @@
 {% endmacro %}
 
 {% macro select_stored_batches(store) %}
-    select (experiment_id, metric, batch_date) as item, max(events_read) as size
+    select
+        (experiment_id, metric, batch_date) as item,
+        max(events_read) as size,
+        max(concat(prior_funnel_steps, event_name)) as size_unit
     from {{ store }}
     where kind = 'ledger'
     group by all
 {% endmacro %}
 
 {% macro select_result_days(readout) %}
-    select distinct (experiment_id, as_of_date) as item, 0 as size
+    select distinct (experiment_id, as_of_date) as item, 0 as size, 0 as size_unit
     from {{ readout }}
     where as_of_date is not null
 {% endmacro %}
 
 {% macro select_published_surveys(estimates) %}
-    select distinct survey_id as item, 0 as size from {{ estimates }} where kind = 'history'
+    select distinct survey_id as item, 0 as size, 0 as size_unit
+    from {{ estimates }}
+    where kind = 'history'
 {% endmacro %}
 
-{# What `fuller` holds of a state table and `other` lacks, such as "4 batches", or none. #}
-{% macro describe_lacking_state(table, fuller, other) %}
+{# What `superset` holds of a state table and `other` lacks, such as "4 batches", or none. #}
+{% macro describe_lacking_state(table, superset, other) %}
     {% if table.is_optional %} {{ return(none) }} {% endif %}
     {% set query %}
         select count(*)
-        from ({{ table.select_contents(fuller) }}) as fuller
+        from ({{ table.select_contents(superset) }}) as superset
         left join ({{ table.select_contents(other) }}) as other using (item)
-        where other.item is null or other.size < fuller.size
+        where other.item is null or other.size < superset.size and other.size_unit = superset.size_unit
     {% endset %}
     {% set item_count = run_query(query)[0][0] %}
     {{ return(item_count ~ " " ~ table.unit if item_count else none) }}

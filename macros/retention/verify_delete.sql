@@ -2,6 +2,7 @@
 {% macro measure_delete(operation, partitions, selection, delete_rows, arguments) %}
     {% set context = operation.context %}
     {% set assignments_checksum = unlinked.get_input_checksum(context, "assignments") %}
+    {% set identities_checksum = unlinked.get_input_checksum(context, "identities") %}
     {% set later_checksum = unlinked.get_later_events_checksum(context) %}
     {% set raw_rows = delete_rows(selection, true, arguments) %}
     {% set query %}
@@ -21,6 +22,7 @@
         changed_partitions=changes.changed_partitions + (later_checksum != unlinked.get_later_events_checksum(context)),
         raw_rows=raw_rows,
         changes_assignments=assignments_checksum != unlinked.get_input_checksum(context, "assignments")
+            or identities_checksum != unlinked.get_input_checksum(context, "identities"),
     )) }}
 {% endmacro %}
 
@@ -30,7 +32,9 @@
 #}
 {% macro predict_delete(context, tables, selection, delete_rows, arguments) %}
     {% set raw_rows = delete_rows(selection, false, arguments) %}
-    {% set assignment_tables = unlinked.format_table_names(unlinked.list_scanned_tables(context.assignments)) %}
+    {% set assignment_tables = unlinked.format_table_names(
+        unlinked.list_scanned_tables(context.assignments) + (unlinked.list_scanned_tables(context.identities) if context.identities else [])
+    ) %}
     {{ return({
         "raw_rows": raw_rows,
         "remaining_events": [selection.event_count - raw_rows, 0] | max,
@@ -46,7 +50,7 @@
     {% set advice = " If your view converts or renames loaded_at or event_name, give its expression as `loaded_at_sql` or `event_name_sql`." %}
     {% if changes.changes_assignments %}
         {{ return(
-            names ~ " holds assignments, which must be kept until their experiment closes. Leave them out of your events view, "
+            names ~ " holds assignments or identities, which must be kept until their experiment closes. Leave them out of your events view, "
             ~ "and give that view's condition as `where`."
         ) }}
     {% elif changes.changed_partitions %}
@@ -73,13 +77,14 @@
     concat(count(*), ':', sum(hash({{ expressions | join(", ") }})))
 {%- endmacro %}
 
-{# The checksum of the input `role`, "assignments" or "events". #}
+{# The checksum of the input `role`, "assignments", "events" or "identities". #}
 {% macro get_input_checksum(context, role) %}
+    {% if not context[role] %} {{ return(none) }} {% endif %}
     {% set input = context.postgres[role] %}
     {% if input and input.is_plain %}
         {{ return(unlinked.get_postgres_checksum(input)) }}
     {% endif %}
-    {% set columns = context.event_columns if role == "events" else context.assignment_columns %}
+    {% set columns = {"events": context.event_columns, "assignments": context.assignment_columns, "identities": context.identity_columns}[role] %}
     {% set checksum = unlinked.render_checksum(columns.values() | map(attribute="sql")) %}
     {{ return(run_query("select " ~ checksum ~ " from " ~ context[role])[0][0]) }}
 {% endmacro %}

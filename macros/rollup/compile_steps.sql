@@ -23,7 +23,7 @@
         group_index=1, partition_count=1, partition_index=0, experiment_count=1, unit_id_column="unit_id", pre_period_days=14,
         segment_names=segment_names, late_partitions=[], daily_names=[], text_bounds={},
     ) %}
-    {% set steps, part_counts = unlinked.build_group_steps(context, unlinked.build_grouping_steps(context, plan), group), {} %}
+    {% set steps, part_counts = unlinked.build_group_steps(context, plan, unlinked.build_grouping_steps(context, plan), group), {} %}
     {% do steps.update(units=unlinked.build_units(context, plan, group, steps)) %}
     {% if segment_names %}
         {% do steps.update(value_counts=unlinked.build_value_counts(context, group, steps)) %}

@@ -4,7 +4,7 @@
 #}
 {% macro create_context(store, definitions=none) %}
     {% do unlinked.validate_profile() %}
-    {% for seed, file in unlinked.get_input_seeds("assignments") + unlinked.get_input_seeds("events") %}
+    {% for seed, file in unlinked.get_input_seeds("assignments") + unlinked.get_input_seeds("events") + unlinked.get_input_seeds("identities") %}
         {% do unlinked.validate_seed_load(seed, file) %}
     {% endfor %}
     {% do unlinked.validate_unsampled_inputs() %}
@@ -28,7 +28,7 @@
 {# The part of the context that needs no key and no store. #}
 {% macro read_context_settings(store, definitions=none) %}
     {% set has_size = unlinked.get_setting("rows_at_a_time") is not none %}
-    {{ return(dict(
+    {% set settings = dict(
         definitions or {
             "experiments": ref("unlinked", "unlinked_experiments"),
             "variants": ref("unlinked", "unlinked_variants"),
@@ -45,7 +45,14 @@
         min_group_size=unlinked.get_min_group_size(),
         rows_at_a_time=unlinked.get_count_setting("rows_at_a_time") if has_size else none,
         compiled_steps=none,
-    )) }}
+    ) %}
+    {% if "identities" in unlinked.get_input_names() %}
+        {% do settings.assignment_columns.unit_id.update(is_linked=true) %}
+        {% do settings.update(
+            identities=unlinked.get_input("identities"), identity_columns=unlinked.get_input_columns("identities", ["alias_id", "unit_id", "loaded_at"])
+        ) %}
+    {% endif %}
+    {{ return(settings) }}
 {% endmacro %}
 
 {#

@@ -4,7 +4,7 @@
 #}
 {% macro run_rollup(store) %}
     {% set context = unlinked.create_context(store) %}
-    {% set plan = unlinked.plan_rollup(context) %}
+    {% set plan = unlinked.revise_definitions(context, unlinked.plan_rollup(context)) %}
     {% set outcome = unlinked.execute_plan(context, plan) %}
     {% do unlinked.record_definitions(context) %}
     {% do unlinked.write_report(context, plan, outcome) %}
@@ -67,8 +67,10 @@
     {{ return(budgets) }}
 {% endmacro %}
 
-{% macro roll_group(context, plan, grouping, group) %}
-    {% set summed = unlinked.sum_group(context, plan, group, unlinked.build_group_steps(context, grouping, group)) %}
+{% macro roll_group(context, plan, grouping, planned_group) %}
+    {% set group_steps = unlinked.build_group_steps(context, plan, grouping, planned_group) %}
+    {% set group = unlinked.add_group_links(context, plan, planned_group, group_steps.experiments) if context.identities and planned_group.days else planned_group %}
+    {% set summed = unlinked.sum_group(context, plan, group, group_steps) %}
     {% set steps, checks = summed.steps, [] %}
     {% if group.is_reconciling %}
         {% set steps = dict(steps, reconciled=unlinked.build_step(context, "reconciled", unlinked.select_reconciled_cells(context, steps))) %}
@@ -107,7 +109,7 @@
         {% endif %}
         {% do steps.update(unlinked.build_enrollment_steps(context, partition, steps, unlinked.is_touched_unit(context, partition))) %}
         {% set arrivals = unlinked.fetch_rows(unlinked.select_arrival_summary(context, steps.units)) %}
-        {% set id_count = unlinked.count_rows(steps.digests) if group.experiment_count > 1 else none %}
+        {% set id_count = unlinked.count_rows(steps.digests) if group.experiment_count > 1 and not group.enrolled_aliases else none %}
         {% for date_range in unlinked.split_date_ranges(context, group, group.days, arrivals) %}
             {% for pass in unlinked.plan_passes(group, group.specs, date_range, arrivals, id_count) %}
                 {% for name, table in unlinked.build_pass_steps(context, partition, steps, pass, part_counts).items() %}

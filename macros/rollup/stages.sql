@@ -7,7 +7,11 @@
     {% do steps.update(assignment_days=unlinked.build_step(context, "assignment_days", unlinked.select_assignment_days(context, segment_names), true)) %}
     {% do steps.update(metric_event_names=unlinked.build_step(context, "metric_event_names", unlinked.select_metric_event_names(context.metrics))) %}
     {% do steps.update(stored_partitions=unlinked.build_step(context, "stored_partitions", unlinked.select_stored_partitions(context, purge_log))) %}
-    {% do steps.update(known_names="(" ~ unlinked.select_known_names(steps.metric_event_names, steps.stored_partitions) ~ ")") %}
+    {% do steps.update(possible_event_names=unlinked.build_step(context, "possible_event_names", unlinked.select_possible_event_names(context, steps))) %}
+    {% do steps.update(known_names=unlinked.build_step(context, "known_names", unlinked.select_known_names(steps.possible_event_names, steps.stored_partitions))) %}
+    {% if context.identities %}
+        {% do steps.update(unlinked.build_link_steps(context)) %}
+    {% endif %}
     {{ return(steps) }}
 {% endmacro %}
 
@@ -18,6 +22,7 @@
     )) %}
     {% set compared = unlinked.build_step(context, "compared_partitions", unlinked.select_source_partitions(context, steps, bounds)) %}
     {% do steps.update(partitions=unlinked.build_step(context, "partitions", unlinked.select_partitions_with_gaps(context, compared, bounds))) %}
+    {% do steps.update(phases=unlinked.build_step(context, "phases", unlinked.select_changed_phases(context))) %}
     {% do steps.update(experiments=unlinked.build_step(
         context, "experiment_progress", unlinked.select_experiment_progress(context, steps, bounds.count_through)
     )) %}
@@ -38,12 +43,12 @@
 {% endmacro %}
 
 {# What a group needs before it reads any unit. #}
-{% macro build_group_steps(context, grouping, group) %}
+{% macro build_group_steps(context, plan, grouping, group) %}
     {% set steps = {"reconciled": "(select 0 as population, 0 as cluster, 0 as backdated_units, 0 as deleted_units where false)"} %}
     {% for name in ["experiments", "batches"] %}
         {% do steps.update({name: "(select * from " ~ grouping[name] ~ " where group_index = " ~ group.group_index ~ ")"}) %}
     {% endfor %}
-    {% do steps.update(arms=unlinked.build_step(context, "arms", unlinked.select_arms(context, steps.experiments))) %}
+    {% do steps.update(arms=unlinked.build_step(context, "arms", unlinked.select_arms(context, steps.experiments, plan.phases))) %}
     {% do steps.update(segmentations=unlinked.build_step(context, "segmentations", unlinked.select_segmentations(context, group, steps.experiments), true)) %}
     {% do steps.update(stored_populations=unlinked.build_step(
         context, "stored_populations", unlinked.select_stored_populations(context.store, steps.experiments)
@@ -90,6 +95,9 @@
     {% do steps.update(unit_cells=unlinked.build_step(context, "unit_cells", unlinked.select_unit_cells(entries), part_index=part_index)) %}
     {% do unlinked.release_steps(context, [entries] if group.has_subsets else []) %}
     {% do steps.update(conflicts=unlinked.build_step(context, "conflicts", unlinked.select_conflicts(steps.units), part_index=part_index)) %}
+    {% if group.links %}
+        {% do steps.update(link_delays=unlinked.build_step(context, "link_delays", unlinked.select_link_delays(context, group, steps.units), part_index=part_index)) %}
+    {% endif %}
     {{ return(steps) }}
 {% endmacro %}
 
@@ -97,7 +105,7 @@
 {% macro build_pass_steps(context, group, steps, pass, part_counts) %}
     {% set measures = unlinked.list_measures(context, pass.specs) %}
     {% if pass.specs[0].aggregate == "histogram" %}
-        {% set events = unlinked.select_pass_events(context, steps, pass, measures, unlinked.list_pass_scans(context, group, pass, measures)) %}
+        {% set events = unlinked.select_pass_events(context, group, steps, pass, measures, unlinked.list_pass_scans(context, group, pass, measures)) %}
         {{ return({"bucket_counts": unlinked.build_step(
             context, "bucket_counts", unlinked.select_bucket_counts(context, pass, measures[0], events, steps.unit_buckets),
             part_index=part_counts.get("bucket_counts", 0),
@@ -140,7 +148,7 @@
     {% endif %}
     {% set selects = [
         unlinked.select_enrollment_records(group, steps, plan.assignment_days),
-        unlinked.select_ledger_records(plan, steps),
+        unlinked.select_ledger_records(plan, group, steps),
         unlinked.select_moment_records(steps),
     ] + ([unlinked.select_window_records(steps)] if group.has_windows else []) %}
     {% do steps.update(records=unlinked.build_step(context, "new_records", selects | join(" union all "), part_index=0)) %}

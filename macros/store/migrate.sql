@@ -63,7 +63,10 @@
 
 {# The `rows` of an earlier store in the columns of format 2, and the names of those `columns`. #}
 {% macro read_legacy_store(context, columns) %}
-    {% set values = unlinked.get_format_1_values() if "definition" in columns else {} %}
+    {% set values = dict(
+        unlinked.get_format_1_values() if "definition" in columns else {},
+        cap_percentile="cast(null as double)", unit_total_cap_percentile="cast(null as double)",
+    ) %}
     {% set batch = "partition by experiment_id, metric, batch_date" %}
     {% set query %}
         select {{ columns | reject("in", values) | join(", ") }}{% for name, value in values.items() %}, {{ value }} as {{ name }}{% endfor %}

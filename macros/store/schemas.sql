@@ -69,6 +69,7 @@
         "ledger": [metric, unlinked.get_metric_spec_fields(), counts, {}.fromkeys(unlinked.get_event_counters(), "bigint"), {
             "event_names": unlinked.get_array_type("string"), "outcome_reads_from": "date", "pre_reads_from": "date",
             "units_missing_history": "bigint", "has_few_contributors": "boolean",
+            "link_rows": "bigint", "late_links": "bigint", "ignored_links": "bigint",
         }],
         "moments": [
             metric, population, unlinked.get_moment_sums(),

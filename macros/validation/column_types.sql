@@ -3,6 +3,12 @@
     {% do unlinked.validate_time_types("assignments", context.assignment_columns, ["assigned_at", "loaded_at"]) %}
     {% do unlinked.validate_time_types("events", context.event_columns, ["occurred_at", "loaded_at"]) %}
     {% do unlinked.validate_id_precision("assignments", context.assignments, context.assignment_columns, "unit_id") %}
+    {% if context.identities %}
+        {% do unlinked.validate_time_types("identities", context.identity_columns, ["loaded_at"]) %}
+        {% for name in ["alias_id", "unit_id"] %}
+            {% do unlinked.validate_id_precision("identities", context.identities, context.identity_columns, name) %}
+        {% endfor %}
+    {% endif %}
     {% set unit_columns = unlinked.fetch_rows("select distinct unit_id_column as name from " ~ context.experiments) %}
     {% for name in (["unit_id", "event_id"] + unit_columns | map(attribute="name") | list) | select("in", context.event_columns) %}
         {% do unlinked.validate_id_precision("events", context.events, context.event_columns, name) %}

@@ -1,12 +1,12 @@
 {# Blocking errors for a broken or changed experiment, a missing key, or a damaged store. #}
-{% macro select_experiment_errors(context, experiments, open_experiments, metrics) %}
-    {% set restart = "or start the experiment again with `dbt run-operation unlinked.drop_experiment`." %}
+{% macro select_experiment_errors(context, steps, open_experiments) %}
+    {% set restart = "or give up the stored days with `dbt run-operation unlinked.drop_experiment`." %}
     {% set key_message = "'The key it started with (fingerprint ' || key_fingerprint || ') is not in the key ring. Put it back in "
         ~ "DBT_ENV_SECRET_UNLINKED_KEYS, before any newer key.'" if context.key_fingerprints else
         "'The key ring is empty. Set DBT_ENV_SECRET_UNLINKED_KEYS, and pass it to the engine in profiles.yml "
         ~ "(on DuckDB, as `variable unlinked_keys` under `settings`).'" %}
     {% set checks = [
-        ("definition", "experiment_id not in (select experiment_id from " ~ metrics ~ ")",
+        ("definition", "experiment_id not in (select experiment_id from " ~ steps.metrics ~ ")",
             "'No row of the metrics input applies to this experiment. Add one.'", "null"),
         ("definition", "definition_changes is not null",
             "'Its definition or settings changed after days were stored: ' || definition_changes || '. Change them back, " ~ restart ~ "'", "null"),
@@ -23,13 +23,13 @@
             day ~ " <> stored_" ~ day ~ " and enrolled_through > least(" ~ day ~ ", stored_" ~ day ~ ")",
             "case when enrolled_through > stored_" ~ day ~ " then '" ~ name ~ " changed after it had passed. Change it back to ' || "
             ~ unlinked.format_date("stored_" ~ day) ~ " else '" ~ name ~ " is before days that are already stored. Set it to ' || "
-            ~ unlinked.format_date("enrolled_through") ~ " || ' or later' end || ', " ~ restart ~ "'",
+            ~ unlinked.format_date("enrolled_through") ~ " || ' or later' end || '.'",
             "null",
         )) %}
     {% endfor %}
 
     select {{ unlinked.select_error_columns("definition", "validation_error") }}
-    from {{ experiments }}
+    from {{ steps.experiments }}
     where validation_error is not null
     {% for check_name, condition, message, value in checks %}
         union all
@@ -38,36 +38,20 @@
         where {{ condition }}
     {% endfor %}
 
-    -- A phase that began on a stored day must be stored, and a stored one must still be declared.
+    -- A phase that is declared earlier than it is stored only gets a notice.
     union all
     select
         {{ unlinked.select_error_columns(
-        "definition", "'phase_starts_at changed for days that are already stored. Declare a phase before its first day is rolled. Change it back, " ~ restart ~ "'"
+        "definition", "'A stored phase was removed or now starts later, and the events of ' || " ~ unlinked.format_date("changed_day")
+        ~ " || ' are gone, so its units stay in it. Change phase_starts_at back.'"
     ) }}
-    from
+    from {{ steps.phases }} as phases
+    semi join {{ open_experiments }} as experiments using (experiment_id)
+    anti join
         (
-            select distinct phases.experiment_id
-            from
-                (
-                    select experiment_id, phase, phase_start_micros, 1 as side
-                    from {{ context.variants }}
-                    where phase > 0
-                    union all
-                    select experiment_id, phase, phase_start_micros, 2
-                    from {{ context.store }}
-                    where kind = 'enrollment' and phase > 0
-                ) as phases
-            inner join
-                {{ open_experiments }} as experiments
-                on phases.experiment_id = experiments.experiment_id
-                and is_stored
-            group by phases.experiment_id, phase, phase_start_micros, enrolled_through
-            having
-                min(side) = 2
-                or max(side) = 1
-                and {{ unlinked.convert_micros_to_day(context.utc_offsets, "phase_start_micros") }}
-                <= enrolled_through
-        ) as changed
+            select * from {{ steps.restatements }} where is_for_assignments and is_possible
+        ) as restated using (experiment_id)
+    where coalesce(declared_micros > stored_micros, declared_micros is null)
 {% endmacro %}
 
 {# Blocking errors for a broken or changed metric, or one that needs more history than the policy allows. #}
@@ -82,16 +66,30 @@
     select
         {{ unlinked.select_error_columns(
         "definition",
-        "'The metric definition changed after days were stored: ' || definition_changes || '. Change it back, and declare the new definition under a new name.'",
-        metric="metric",
+        "'The staged definition is not the stored one. Run `dbt run` with the model unlinked_metrics.'", metric="metric",
     ) }}
     from {{ open_metrics }}
-    where definition_changes is not null
+    where is_stale_spec
+
+    {% for name in unlinked.get_cap_fields() %}
+        union all
+        select
+            {{ unlinked.select_error_columns(
+            "cap", "'" ~ name ~ " is a percentile, which needs " ~ context.min_group_size ~ " units above it, and "
+            ~ ("neither the pre-period nor the first day has" if name == "cap" else "the pre-period lacks")
+            ~ " that many. Give a lower percentile, or a number.'", metric="metric",
+        ) }}
+        from {{ open_metrics }}
+        where
+            {{ name }}_percentile is not null
+            and {{ name }} is null
+            and greatest(first_day, start_day) <= least(last_day, {{ context.through_day }})
+    {% endfor %}
 
     union all
     select
         {{ unlinked.select_error_columns(
-        "store", "'The store has lost batches of this metric that its sums include. Restore it from a backup, or declare the metric under a new name.'",
+        "store", "'The store has lost batches of this metric that its sums include. Restore it from a backup, or run `dbt run-operation unlinked.restart_metric`.'",
         metric="metric",
     ) }}
     from {{ open_metrics }}

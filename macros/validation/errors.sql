@@ -42,7 +42,7 @@
                 and experiment_id in (select experiment_id from open_experiments)
         )
 
-        {{ unlinked.select_experiment_errors(context, steps.experiments, "open_experiments", steps.metrics) }}
+        {{ unlinked.select_experiment_errors(context, steps, "open_experiments") }}
     union all
     {{ unlinked.select_metric_errors(context, "open_metrics", spec_errors) }}
     union all

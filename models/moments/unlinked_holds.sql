@@ -8,9 +8,7 @@
 }}
 
 {% if unlinked.is_enabled("experiments") and not unlinked.get_spark_directory() %}
-    {% for role in unlinked.get_roles().experiments %}
-        {% do unlinked.get_input(role) %}
-    {% endfor %}
+    {% do unlinked.list_experiment_inputs() %}
 {% endif %}
 {% do ref("unlinked", "unlinked_store") %}
 

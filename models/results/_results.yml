@@ -93,6 +93,9 @@ models:
         data_type: double
         description: >
           The level of an `event_quantile`, otherwise null.
+      - name: cap_value
+        data_type: double
+        description: The limit that a percentile gave, or `unit_total_cap`'s if both caps are percentiles.
       - name: display_unit
         data_type: varchar
         description: >
@@ -535,6 +538,40 @@ models:
       - name: is_acknowledged
         data_type: boolean
         description: True if the check passes only because an operator accepted its incident.
+
+  - name: experiment_plans
+    description: >
+      What an experiment that has not started could detect, if it ended after 1 to 8 weeks. One row per
+      experiment, goal or guardrail, and duration.
+    config:
+      contract: {enforced: true}
+    columns:
+      - *experiment_id
+      - *metric
+      - name: duration_days
+        data_type: bigint
+        description: The days from `starts_on` through `ends_on`.
+      - name: units
+        data_type: bigint
+        description: The units that the metric would count by then, over all arms.
+      - name: baseline_experiment_id
+        data_type: varchar
+        description: The experiment whose control arm gives the baseline.
+      - name: baseline_mean
+        data_type: double
+        description: The control's expected mean at this duration.
+      - name: minimum_detectable_lift
+        data_type: double
+        description: The lift that the decision's rule would find with 80% power.
+      - name: target_lift
+        data_type: double
+        description: The smallest lift worth finding.
+      - name: power
+        data_type: double
+        description: The probability that the decision's rule finds a true lift of `target_lift`.
+      - name: status
+        data_type: varchar
+        description: "`ok`, or why the figures are missing or less certain."
 
   - name: metric_moments
     description: >

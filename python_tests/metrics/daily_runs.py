@@ -8,11 +8,14 @@ from support import oracle
 from support.datasets import get_date
 
 
-def run_daily(project, dataset, day_numbers, **settings):
-    """Roll and purge through each of `day_numbers`. The last run also builds the results."""
+def run_daily(project, dataset, day_numbers, first_definitions=None, **settings):
+    """Roll and purge through each of `day_numbers`. The last run also builds the results.
+
+    `first_definitions` replace those of `dataset` in the first two runs.
+    """
     zone = settings.get("timezone", "UTC")
     events, assignments = dataset["events"], dataset["assignments"]
-    project.load(**dataset | {"events": events.head(1)})
+    project.load(**dataset | {"events": events.head(1)} | (first_definitions or {}))
     project.sql("delete from raw.events")
     loaded_dates = oracle.get_local_dates(events.loaded_at, zone)
     previous_date = pd.Timestamp.min
@@ -28,7 +31,10 @@ def run_daily(project, dataset, day_numbers, **settings):
             connection.execute("insert into raw.events from loaded")
         previous_date = date
 
-        selection = "+unlinked_store" if number == day_numbers[0] else "unlinked_store"
+        is_revised = first_definitions and number == day_numbers[2]
+        if is_revised:
+            project.load(**{role: dataset[role] for role in first_definitions})
+        selection = "+" * bool(is_revised or number == day_numbers[0]) + "unlinked_store"
         if number == day_numbers[-1]:
             project.dbt("run", through=get_date(number), **settings)
         else:

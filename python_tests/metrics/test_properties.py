@@ -7,11 +7,13 @@ import os
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import HealthCheck, Phase, assume, given, settings
 from hypothesis import strategies as st
 from metrics.daily_runs import assert_matches_oracle, fetch_first_loads, fetch_results, run_daily
 from support import oracle
 from support.datasets import get_date, get_time
+from support.project import EXPERIMENT_ROLES, NOISELESS_RHO, Project
 
 LAST_DAY = 8
 MAX_DELAY_DAYS = 2
@@ -24,6 +26,8 @@ FILTERS = [
     "value > 0",
     "amount >= 3; platform is not null",
     "amount is null",
+    "platform starts with i|w",
+    "platform contains o",
 ]
 
 
@@ -75,7 +79,12 @@ def generate_metrics(draw):
         "event_filter": draw_optional(draw, *FILTERS[:2]),
         "window_start": draw_optional(draw, "-1m", "6h"),
     }
-    return pd.DataFrame([*metrics, quantile])
+    capped = {"aggregation": "sum", "event_names": "buy", "value_column": "amount"}
+    percentiles = [
+        capped | {"metric": "daily_percentile", "cap": draw(st.sampled_from(["p90", "80%"]))},
+        capped | {"metric": "total_percentile", "unit_total_cap": "p80", "window_end": "2d"},
+    ]
+    return pd.DataFrame([*metrics, quantile, *percentiles])
 
 
 def generate_history(rng):
@@ -127,6 +136,26 @@ def generate_history(rng):
     return pd.concat(assignments, ignore_index=True), events
 
 
+def add_aliases(assignments, events, rng):
+    """A fifth of the units have events under an alias, which is linked up to two days after the first.
+
+    Some aliases have a second link, and some links would move a unit that is enrolled.
+    """
+    unit_ids = rng.choice(events.unit_id.unique(), UNIT_COUNT // 5, replace=False)
+    link_times = get_time(0, 6) + pd.to_timedelta(rng.integers(0, 24 * 7, len(unit_ids)), unit="h")
+    links = pd.DataFrame({"alias_id": "alias-" + unit_ids, "unit_id": unit_ids})
+    links["loaded_at"] = link_times.as_unit("us")
+    delays = events.unit_id.map(links.set_index("unit_id").loaded_at) - events.loaded_at
+    is_aliased = (delays < 2 * oracle.DAY) & (rng.random(len(events)) < 0.5)
+    is_aliased &= events.loaded_at == events.occurred_at
+    second = links.head(20).assign(unit_id="u0", loaded_at=links.loaded_at + oracle.DAY)
+    last_loads = assignments.groupby("unit_id").loaded_at.max()
+    enrolled = pd.DataFrame({"alias_id": last_loads.index[last_loads < get_time(3)][-20:]})
+    enrolled = enrolled.assign(unit_id="u1", loaded_at=get_time(5))
+    aliased = events.assign(unit_id=events.unit_id.mask(is_aliased, "alias-" + events.unit_id))
+    return aliased, pd.concat([links, second, enrolled], ignore_index=True)
+
+
 def add_retries(events, rng):
     """Gives most events an id, and loads some of those twice."""
     has_id = (rng.random(len(events)) < 0.8) & (events.event_name != "ping")
@@ -137,6 +166,13 @@ def add_retries(events, rng):
     return pd.concat(
         [events, retries.assign(loaded_at=retries.loaded_at + delays)], ignore_index=True
     )
+
+
+@pytest.fixture(scope="module")
+def linked_project(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("linked"), views=(*EXPERIMENT_ROLES, "identities"))
+    project.privacy_rho = NOISELESS_RHO
+    return project
 
 
 @settings(
@@ -156,10 +192,11 @@ def add_retries(events, rng):
     skipped_days=st.sets(st.integers(1, LAST_DAY - 2), min_size=2, max_size=4),
 )
 def test_point_estimates_equal_the_oracle(
-    metrics_project, metrics, seed, zone, unit_id_column, has_retries, skipped_days
+    linked_project, metrics, seed, zone, unit_id_column, has_retries, skipped_days
 ):
     rng = np.random.default_rng(seed)
     assignments, events = generate_history(rng)
+    events, identities = add_aliases(assignments, events, rng)
     common = {"starts_on": get_date(1), "pre_period_days": 2, "unit_id_column": unit_id_column}
     dataset = {
         "experiments": pd.DataFrame(
@@ -178,17 +215,29 @@ def test_point_estimates_equal_the_oracle(
         .assign(is_control=lambda rows: rows.variant == "a"),
         "metrics": metrics,
         "assignments": assignments,
+        "identities": identities,
         "events": add_retries(events, rng) if has_retries else events,
     }
-    project = metrics_project
+    project = linked_project
     project.reset()
     day_numbers = sorted(set(range(1, LAST_DAY + 1)) - skipped_days)
-    run_daily(project, dataset, day_numbers, timezone=zone, event_retention_days=POLICY)
+    # The third run finds a segment column and a metric added, and a definition corrected.
+    first_metrics = metrics[metrics.metric != "total_percentile"].copy()
+    first_metrics.loc[first_metrics.metric == "daily_percentile", "value_column"] = "value"
+    first_definitions = {
+        "metrics": first_metrics,
+        "experiments": dataset["experiments"].drop(columns="segment_by"),
+    }
+    run_daily(
+        project, dataset, day_numbers, first_definitions, timezone=zone, event_retention_days=POLICY
+    )
 
     assert (fetch_first_loads(project)[["view", "ping"]] > get_time(2)).all()
     results = fetch_results(project)
     assert len(results) == 2 * len(metrics)
-    for _, result in results.iterrows():
+    for (experiment, metric), result in results.iterrows():
         assert_matches_oracle(result, dataset, get_date(LAST_DAY), zone)
+        caps = oracle.compute_caps(dataset, metric, experiment, zone)
+        assert [result.cap_value] == list(caps.values()) or (not caps and pd.isna(result.cap_value))
     for _, result in fetch_results(project, get_date(5)).iterrows():
         assert_matches_oracle(result, dataset, get_date(5), zone, is_history=True)

@@ -7,6 +7,7 @@ about batches: `through` only selects the rows that had been loaded by the end o
 import operator
 import re
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -74,20 +75,26 @@ def select_counted_units(dataset, metric, through, experiment="exp", zone="UTC")
     return units
 
 
-def select_counted_events(dataset, metric, through, experiment="exp", zone="UTC"):
-    """The events that a metric counts, with their `unit`, `variant` and `measured_value`."""
+def select_counted_events(dataset, metric, through, experiment="exp", zone="UTC", period="outcome"):
+    """The events that a metric counts, with their `unit`, `variant` and `measured_value`.
+
+    The periods "pre" and "any outcome" are for percentiles, which apply no window or funnel.
+    """
     definition = get_experiment(dataset, experiment)
     spec = get_metric(dataset, metric, experiment)
     events = dataset["events"].reset_index(drop=True)
     events = events[events.loaded_at < _get_end_of_day(through, zone)]
     events = events.assign(unit=events[definition.get("unit_id_column", "unit_id")])
+    units = select_units(dataset, through, experiment, zone)
+    events = events.assign(unit=_follow_links(dataset, events.unit, units, through, zone))
     if "event_id" in events:
         events = events.sort_values(["loaded_at", "occurred_at"])
         is_repeat = events.duplicated(["unit", "event_name", "event_id"])
         events = events[events.event_id.isna() | ~is_repeat]
 
-    units = select_units(dataset, through, experiment, zone)
-    events = events.join(units[["variant", "measured_from"]], on="unit", how="inner")
+    events = events.join(units[["variant", "measured_from", "assigned_at"]], on="unit", how="inner")
+    if period != "outcome":
+        spec = {name: spec[name] for name in spec if not name.startswith(("window", "prior"))}
     elapsed = events.occurred_at - events.measured_from
     is_in_window = elapsed >= parse_duration(spec.get("window_start", "0d"))
     if "window_end" in spec:
@@ -95,6 +102,9 @@ def select_counted_events(dataset, metric, through, experiment="exp", zone="UTC"
     is_in_window &= events.occurred_at < _get_end_of_day(
         definition.get("ends_on", FAR_FUTURE), zone
     )
+    if period == "pre":
+        days = (events.assigned_at - events.occurred_at) / DAY
+        is_in_window = (days > 0) & (days <= definition.get("pre_period_days", 14))
     events = events[is_in_window]
 
     names = _split_list(spec["event_names"]) if "event_names" in spec else [spec["event_name"]]
@@ -113,7 +123,10 @@ def compute_unit_values(dataset, metric, through, experiment="exp", zone="UTC"):
 
     def compute_totals(name, **overrides):
         events = select_counted_events(dataset, name, through, experiment, zone)
-        totals = _aggregate(events, get_metric(dataset, name, experiment) | overrides, zone)
+        limits = compute_caps(dataset, name, experiment, zone)
+        totals = _aggregate(
+            events, get_metric(dataset, name, experiment) | limits | overrides, zone
+        )
         return totals.reindex(units.index, fill_value=0.0)
 
     denominators = 1.0
@@ -122,6 +135,28 @@ def compute_unit_values(dataset, metric, through, experiment="exp", zone="UTC"):
     elif "denominator" in spec:
         denominators = compute_totals(spec["denominator"])
     return units.assign(total=compute_totals(metric), denominator=denominators)
+
+
+def compute_caps(dataset, metric, experiment="exp", zone="UTC"):
+    """The caps that are percentiles, from the first day on which ten units lie at or above them."""
+    spec, caps = get_metric(dataset, metric, experiment), {}
+    assignments = dataset["assignments"].query("experiment_id == @experiment")
+    first_date = get_local_dates(assignments.loaded_at, zone).min()
+    launch_date = max(first_date, pd.Timestamp(get_experiment(dataset, experiment)["starts_on"]))
+    for name, periods in [("cap", ["pre", "any outcome"]), ("unit_total_cap", ["pre"])]:
+        is_percentile = re.search("[p%]", str(spec.get(name, "")))
+        for date, period in product([first_date, launch_date], periods) if is_percentile else []:
+            events = select_counted_events(dataset, metric, date, experiment, zone, period)
+            amounts = _aggregate_days(events, spec, zone)
+            if name == "unit_total_cap":
+                amounts = amounts.clip(upper=float((spec | caps).get("cap", "inf")))
+                amounts = amounts.groupby("unit").sum()
+            amounts = amounts[amounts != 0]
+            limit = amounts.quantile(parse_quantile_level(spec[name]))
+            if limit > 0 and amounts[amounts >= limit].index.unique("unit").size >= 10:
+                caps[name] = float(f"{limit:.1e}")
+                break
+    return caps
 
 
 def compute_estimates(
@@ -149,13 +184,17 @@ def evaluate_filter(event_filter, events):
         if null_test := re.fullmatch(r"(\w+) is (not )?null", condition):
             passes &= events[null_test[1]].notna() == bool(null_test[2])
             continue
-        name, symbol, choices = re.fullmatch(r"(\w+) *(!=|[<>]=?|=) *(.+)", condition).groups()
+        pattern = r"(\w+) *(!=|[<>]=?|=|starts with|contains) *(.+)"
+        name, symbol, choices = re.fullmatch(pattern, condition).groups()
         column = events[name]
         values = [
             value[1:-1].replace(value[0] * 2, value[0]) if re.fullmatch(QUOTED, value) else value
             for value in _split_outside_quotes(choices, "|")
         ]
-        if symbol in ORDERINGS:
+        if symbol in ("starts with", "contains"):
+            pattern = "^" * (symbol == "starts with") + f"(?:{'|'.join(map(re.escape, values))})"
+            passes &= column.str.contains(pattern, na=False)
+        elif symbol in ORDERINGS:
             numbers = pd.to_numeric(column, errors="coerce").astype(float)
             passes &= ORDERINGS[symbol](numbers, float(values[0]))
         else:
@@ -181,8 +220,17 @@ def _has_whole_window(spec):
     return "window_end" in spec and (spec["aggregation"] == "conversion" or is_limited)
 
 
-def _aggregate(events, spec, zone):
-    """The totals of the units that have a counted event."""
+def _follow_links(dataset, ids, units, through, zone):
+    links = dataset.get("identities")
+    if links is None:
+        return ids
+    links = links[links.loaded_at < _get_end_of_day(through, zone)]
+    links = links.sort_values(["loaded_at", "unit_id"]).drop_duplicates("alias_id")
+    targets = links[~links.alias_id.isin(units.index)].set_index("alias_id").unit_id
+    return ids.mask(ids.isin(targets.index), ids.map(targets).astype(ids.dtype))
+
+
+def _aggregate_days(events, spec, zone):
     by_day = events.groupby(["unit", get_local_dates(events.occurred_at, zone)]).measured_value
     match spec["aggregation"]:
         case "sum" | "event_mean":
@@ -195,7 +243,13 @@ def _aggregate(events, spec, zone):
             daily = by_day.size().clip(upper=1)
         case other:
             raise ValueError(f"aggregation {other} has no unit totals")
-    totals = daily.astype(float).clip(upper=float(spec.get("cap", "inf"))).groupby("unit").sum()
+    return daily.astype(float)
+
+
+def _aggregate(events, spec, zone):
+    """The totals of the units that have a counted event."""
+    daily = _aggregate_days(events, spec, zone)
+    totals = daily.clip(upper=float(spec.get("cap", "inf"))).groupby("unit").sum()
     if spec["aggregation"] == "conversion":
         return totals.clip(upper=1)
     return totals.clip(

@@ -51,7 +51,7 @@
 {% endmacro %}
 
 {# The rows of `scans`, each with its unit, period and batch, and with its `columns`. #}
-{% macro select_attributed_events(context, steps, pass, scans, columns) %}
+{% macro select_attributed_events(context, group, steps, pass, scans, columns) %}
     {% set offsets, entry_day = context.utc_offsets, unlinked.get_pass_entry_day(context, pass) %}
     {% set occurred_day = unlinked.convert_micros_to_day(offsets, "occurred_at") %}
     select *
@@ -76,6 +76,7 @@
                 inner join ({{ scan }}) as events on units.unit_id = events.unit_id
                 where
                     {{ condition }}
+                    and not {{ unlinked.is_ignored_link(group, "events", "source_day") }}
                     {% if pass.entry_micros %}
                         and {{ unlinked.convert_micros_to_day(offsets, "(measure_from + " ~ pass.entry_micros ~ ")") }}
                         <= end_day
@@ -96,8 +97,8 @@
 {% endmacro %}
 
 {# The pass's events, one by one. #}
-{% macro select_pass_events(context, steps, pass, measures, scans) %}
-    {% set events = unlinked.select_attributed_events(context, steps, pass, scans, unlinked.list_measure_columns(measures)) %}
+{% macro select_pass_events(context, group, steps, pass, measures, scans) %}
+    {% set events = unlinked.select_attributed_events(context, group, steps, pass, scans, unlinked.list_measure_columns(measures)) %}
     {{ return(unlinked.select_funnel_events(events, pass, measures[0]) if unlinked.list_funnel_steps(pass) else events) }}
 {% endmacro %}
 

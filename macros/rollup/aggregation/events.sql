@@ -27,15 +27,28 @@
     {{ return(pass.specs[0].prior_funnel_steps.split("|") if pass.specs[0].prior_funnel_steps else []) }}
 {% endmacro %}
 
+{# The event names that a pass or a group reads. #}
 {% macro list_event_names(pass) %}
-    {{ return((pass.specs | sum(attribute="names", start=[]) + unlinked.list_funnel_steps(pass)) | unique(case_sensitive=true) | list) }}
+    {% set steps = (pass.specs | map(attribute="prior_funnel_steps") | select | join("|")).split("|") | select | list %}
+    {{ return((pass.specs | sum(attribute="names", start=[]) + steps) | unique(case_sensitive=true) | list) }}
+{% endmacro %}
+
+{# A scan of the events of the group's hash partition whose batch is from `first_day` to `last_day`. #}
+{% macro select_event_scan(context, group, names, measures, first_day, last_day, condition="true") %}
+    {% set select_scan = unlinked.select_linked_scan if group.links else unlinked.select_source_scan %}
+    select *
+    from
+        (
+            {{ select_scan(context, group, names, measures, first_day, last_day, condition) }}
+        ) as scanned
+    where {{ unlinked.is_in_partition("unit_id", group, group.partition_index) }}
 {% endmacro %}
 
 {#
-    A scan of the events: those whose partition's batch is from `first_day` to `last_day`. A partition's batch
+    The events whose partition's batch is from `first_day` to `last_day`. A partition's batch
     is its loaded day, unless it is one of `group.late_partitions`. An unreadable value becomes NaN.
 #}
-{% macro select_event_scan(context, group, names, measures, first_day, last_day, condition="true") %}
+{% macro select_source_scan(context, group, names, measures, first_day, last_day, condition="true") %}
     {% set columns, offsets = context.event_columns, context.utc_offsets %}
     {% set unit_id = unlinked.cast_unit_id(columns[group.unit_id_column], context.assignment_columns.unit_id) %}
     {% set late = group.late_partitions | selectattr("event_name", "in", names) | list %}
@@ -93,7 +106,7 @@
                             and {{ condition }}
                             and {{ unlinked.cast_column_text(columns.event_name) }}
                             in ({{ unlinked.quote_literals(names) }})
-                            and {{ unlinked.is_in_partition(unit_id, group, group.partition_index) }}
+
                             {{ "union all" if not loop.last }}
                     {% endfor %}
                 ) as typed

@@ -5,7 +5,7 @@
 {% endmacro %}
 
 {# One record for each batch, with or without events. #}
-{% macro select_ledger_records(plan, steps) %}
+{% macro select_ledger_records(plan, group, steps) %}
     {% set values = {
         "batch_date": unlinked.convert_day_to_date("batches.batch_day"),
         "max_unit_events": "case when max_events > 0 then power(2, ceil(log2(max_events) - 1e-9)) else 0 end",
@@ -18,7 +18,8 @@
     {% for name in ["source_rows", "events_read", "events_without_unit", "events_attributed", "events_withheld", "events_late", "units_missing_history", "incomplete_units"] %}
         {% do values.update({name: "coalesce(" ~ name ~ ", 0)"}) %}
     {% endfor %}
-    select {{ unlinked.select_records("ledger", values) }}
+    select
+        {{ unlinked.select_records("ledger", dict(values, **unlinked.get_link_counts(plan, group, steps)) if group.links else values) }}
     from {{ steps.batches }} as batches
     inner join
         ({{ unlinked.select_event_name_lists(plan.metric_event_names) }}) as name_lists

@@ -96,7 +96,9 @@
                     as {{ name }}
                 {% endfor %}
             from
-                ({{ unlinked.select_pass_events(context, steps, pass, measures, scans) }}) as events
+                (
+                    {{ unlinked.select_pass_events(context, group, steps, pass, measures, scans) }}
+                ) as events
             cross join {{ pivots }} as pivots
             group by all
             {% if pass.shares_sums %}
@@ -108,7 +110,7 @@
                     {% endfor %}
                 from
                     (
-                        {{ unlinked.select_attributed_events(context, steps, pass, [shared_scan], sums) }}
+                        {{ unlinked.select_attributed_events(context, group, steps, pass, [shared_scan], sums) }}
                     ) as shared
             {% endif %}
         ) as packed_days

@@ -66,6 +66,7 @@
                 listed.*,
                 arm_index,
                 segmentation,
+                segmentations.first_day as column_day,
                 phase_start_micros,
                 first_new_day,
                 experiments.enroll_through,

@@ -1,4 +1,5 @@
-{# Each experiment's salts, for the whole (segmentation 0) and each segment column. Equal salts share a `salt_index`. #}
+{# Each experiment's salts, for the whole (segmentation 0) and each segment column. Equal salts share a `salt_index`.
+   Earlier units join a column that was added later on its `first_day`. #}
 {% macro select_segmentations(context, group, experiments) %}
     select *, cast(dense_rank() over (order by salt) as int) as salt_index
     from
@@ -6,8 +7,9 @@
             select
                 experiment_index,
                 segmentation,
-                segment_name,
-                {{ unlinked.compute_unit_salt("secret", "hash_version", "experiments.experiment_id", "segment_name") }}
+                named.segment_name,
+                least(stored.first_day, first_new_day) as first_day,
+                {{ unlinked.compute_unit_salt("secret", "hash_version", "experiments.experiment_id", "named.segment_name") }}
                 as salt
             from {{ experiments }} as experiments
             inner join
@@ -25,6 +27,17 @@
                     {% endfor %}
                 ) as named
                 on experiments.experiment_id = named.experiment_id
+            left join
+                (
+                    select
+                        experiment_id,
+                        segment_name,
+                        {{ unlinked.convert_date_to_day("min(batch_date)") }} as first_day
+                    from {{ context.store }}
+                    where kind = 'enrollment'
+                    group by experiment_id, segment_name
+                ) as stored
+                on {{ unlinked.match_columns("named", "stored", ["experiment_id", "segment_name"]) }}
         ) as salted
 {% endmacro %}
 
@@ -68,7 +81,7 @@
         {{ unlinked.get_unit_key() }} as unit_key,
         unit_id,
         arm_index,
-        arrival_day,
+        greatest(arrival_day, segmentations.first_day) as arrival_day,
         measure_from,
         segmentation,
         salt,
@@ -153,12 +166,8 @@
         {{ return("true") }}
     {% endif %}
     {% set first_day, last_day = group.days[0].batch_day, group.days[-1].batch_day %}
-    {% set names = [] %}
-    {% for spec in group.specs %}
-        {% do names.extend(spec.names + unlinked.list_funnel_steps({"specs": [spec]})) %}
-    {% endfor %}
     {{ return(
         "arrival_day >= " ~ [first_day, group.first_new_day] | min ~ " or units.unit_id in (select unit_id from ("
-        ~ unlinked.select_event_scan(context, group, names | unique(case_sensitive=true) | list, [], first_day, last_day) ~ ") as events)"
+        ~ unlinked.select_event_scan(context, group, unlinked.list_event_names(group), [], first_day, last_day) ~ ") as events)"
     ) }}
 {% endmacro %}

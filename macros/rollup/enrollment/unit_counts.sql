@@ -67,6 +67,10 @@
                             batches.first_day,
                             available_from,
                             is_windowed,
+                            case
+                                when segmentation > 0 and column_day > experiments.first_day
+                                then column_day
+                            end as late_column_day,
                             entry_offset_micros,
                             window_start_micros,
                             window_end_micros,
@@ -90,6 +94,12 @@
                         then measure_from + coalesce(entry_offset_micros, 0) < end_micros
                         else arrival_day >= first_batch_day
                     end
+                    -- A column that was added later has nothing of the windows that had closed.
+                    and not coalesce(
+                        {{ unlinked.convert_micros_to_day(offsets, "(measure_from + window_end_micros - 1)") }}
+                        < late_column_day,
+                        false
+                    )
             ) as placed
     {% endfor %}
 {% endmacro %}

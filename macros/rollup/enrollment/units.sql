@@ -1,17 +1,22 @@
 {# One row per arm and phase. `arm_rank` breaks ties between simultaneous assignments. #}
-{% macro select_arms(context, experiments) %}
+{% macro select_arms(context, experiments, changed_phases) %}
     {% set offsets = context.utc_offsets %}
+    {% set phase_start = unlinked.get_effective_phase_start(offsets) %}
     select
-        cast(row_number() over (order by experiment_index, variant, phase) as int) as arm_index,
+        cast(
+            row_number() over (order by experiment_index, variant, variants.phase) as int
+        ) as arm_index,
         cast(dense_rank() over (partition by experiment_index order by variant) as int) as arm_rank,
         experiment_index,
         experiments.experiment_id,
         variant,
-        phase,
-        phase_start_micros,
+        variants.phase,
+        {{ phase_start }} as phase_start_micros,
         allocation,
         coalesce(
-            lead(phase_start_micros) over (partition by experiment_index, variant order by phase),
+            lead({{ phase_start }}) over (
+                partition by experiment_index, variant order by variants.phase
+            ),
             {{ 2 ** 62 }}
         ) as phase_end_micros,
         {{ unlinked.convert_day_to_micros(offsets, "start_day") }} as launch_micros,
@@ -26,6 +31,9 @@
     from {{ experiments }} as experiments
     inner join
         {{ context.variants }} as variants on experiments.experiment_id = variants.experiment_id
+    left join
+        {{ changed_phases }} as changed
+        on {{ unlinked.match_columns("variants", "changed", ["experiment_id", "phase"]) }}
 {% endmacro %}
 
 {# A condition that keeps one hash partition of the units. #}

@@ -1,29 +1,3 @@
-{# SQL for a message that lists the fields whose stored and declared values differ. Null if none does. #}
-{% macro describe_changes(fields, stored, declared) %}
-    {% set changes = [] %}
-    {% for name in fields if name != "entry_offset_micros" %}
-        {% set old, new = stored ~ "." ~ name, declared ~ "." ~ name %}
-        {# Format 1 kept six decimals of a cap. #}
-        {% set differs = "round(" ~ old ~ ", 6) is distinct from round(" ~ new ~ ", 6)" if name == "cap" else old ~ " is distinct from " ~ new %}
-        {% do changes.append(
-            "case when " ~ differs ~ " then '" ~ unlinked.get_input_column_name(name) ~ " was ' || coalesce(" ~ unlinked.format_definition_value(name, old)
-            ~ ", 'blank') || ' and is now ' || coalesce(" ~ unlinked.format_definition_value(name, new) ~ ", 'blank') end"
-        ) %}
-    {% endfor %}
-    coalesce(
-        nullif(concat_ws('; ', {{ changes | join(", ") }}), '')
-        {% if "entry_offset_micros" in fields %}
-            ,
-            case
-                when
-                    {{ stored }}.entry_offset_micros
-                    is distinct from {{ declared }}.entry_offset_micros
-                then 'its denominator has another window'
-            end
-        {% endif %}
-    )
-{% endmacro %}
-
 {# Per experiment: its definition, what is stored of it, what its assignments hold, and its last day to roll. #}
 {% macro select_experiment_progress(context, steps, last_counted_day) %}
     {% set batch_day = unlinked.convert_date_to_day("batch_date") %}
@@ -109,6 +83,35 @@
             group by experiment_id
         ),
 
+        -- The first day from which all of an experiment's metrics can be rolled again.
+        restatable as (
+            select
+                experiment_id,
+                coalesce(max(case when period is null then {{ batch_day }} end) + 1, 0) as from_day
+            from
+                (
+                    select experiment_id, metric, batch_date, write_id
+                    from {{ context.store }}
+                    where kind = 'ledger'
+                ) as ledger
+            left join
+                (
+                    select *
+                    from {{ unlinked.get_pending_table(context.store) }}
+                    where moment_id is null and period = 'outcome'
+                ) as pending using (experiment_id, metric, batch_date, write_id)
+            semi join {{ context.metrics }} as metrics using (experiment_id, metric)
+            group by experiment_id
+        ),
+
+        phases as (
+            select experiment_id, min(changed_day) as changed_day
+            from {{ steps.phases }} as phases
+            inner join restatable using (experiment_id)
+            where changed_day >= from_day
+            group by experiment_id
+        ),
+
         declared as (
             select
                 *,
@@ -141,6 +144,12 @@
                     inner join
                         {{ steps.assignment_days }} as days
                         on declared.experiment_id = days.experiment_id
+                    {% if context.identities %}
+                        union all
+                        select experiment_id, link_day, end_day, end_day
+                        from declared
+                        cross join {{ steps.link_days }}
+                    {% endif %}
                 ) as arrivals
             where
                 batch_day between end_day + 1 and end_day + {{ grace_days }}
@@ -182,7 +191,8 @@
                 stored.experiment_id is not null as is_stored,
                 case
                     when stored.experiment_id is not null
-                    then {{ unlinked.describe_changes(fields, "stored", "declared") }}
+                    then
+                        {{ unlinked.describe_changes(fields | reject("eq", "segment_by") | list, "stored", "declared") }}
                 end as definition_changes,
                 coalesce(stored.timezone = declared.timezone, true) as is_same_timezone,
                 stored.end_day as stored_end_day,
@@ -207,13 +217,24 @@
                 coalesce(rolled_rows, 0) < stored.assignment_rows as has_fewer_assignments,
                 coalesce(
                     coalesce(rolled_rows, 0) <> stored.assignment_rows
-                    or coalesce(rolled_checksum, 0) <> assignment_checksum,
+                    or coalesce(rolled_checksum, 0) <> assignment_checksum
+                    or stored.experiment_id is not null
+                    and stored.segment_by is distinct from declared.segment_by,
                     false
                 ) as has_changed_assignments,
                 case
                     when unchanged.experiment_id is not null
                     then coalesce(unchanged.through_day + 1, first_day)
-                end as backdated_from
+                end as added_from,
+                least(
+                    case when changed_day <= enrolled_through then changed_day end,
+                    case
+                        when
+                            segments.experiment_id is not null
+                            and restatable.from_day <= enrolled_through
+                        then greatest(restatable.from_day, first_day)
+                    end
+                ) as redefined_from
             from declared
             cross join
                 (select coalesce(max(batch_day), -1) as batch_day from source_days) as watermark
@@ -222,11 +243,22 @@
             left join assigned on declared.experiment_id = assigned.experiment_id
             left join unchanged on declared.experiment_id = unchanged.experiment_id
             left join late_arrivals on declared.experiment_id = late_arrivals.experiment_id
+            left join restatable on declared.experiment_id = restatable.experiment_id
+            left join phases on declared.experiment_id = phases.experiment_id
+            left join
+                (
+                    select distinct experiment_id
+                    from ({{ unlinked.select_segment_names(context.experiments) }}) as named
+                    anti join {{ context.store }} as records using (experiment_id, segment_name)
+                ) as segments
+                on declared.experiment_id = segments.experiment_id
         )
 
     -- A closed experiment needs neither its key nor its assignments. Without them it is sealed.
     select
         *,
+        -- Units are enrolled again from this day, if the source allows.
+        least(case when not is_closed then added_from end, redefined_from) as backdated_from,
         is_closed
         and not coalesce(
             has_key and not has_fewer_assignments and definition_changes is null, false

@@ -170,6 +170,7 @@
         bool_or(has_declared_sizes) as has_subsets,
         bool_or(segment_by is not null) as has_segments,
         max(pre_period_days) as pre_period_days,
+        min(start_day - pre_period_days) - {{ unlinked.get_limits().grace_days }} as first_read_day,
         min(first_new_day) as first_new_day
     from {{ experiment_groups }} as experiment_groups
     group by experiment_groups.group_index

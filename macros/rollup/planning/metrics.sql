@@ -85,10 +85,15 @@
                 lookback,
                 declared.validation_error,
                 {% for name in fields %} declared.{{ name }}, {% endfor %}
-                case
-                    when stored_days > 0
-                    then {{ unlinked.describe_changes(fields, "stored", "declared") }}
-                end as definition_changes,
+                ratio_key,
+                declared.definition_changes,
+                stored_days > 0
+                and (
+                    {% for name in fields %}
+                        {{ "or" if not loop.first }} stored.{{ name }}
+                        is distinct from declared.{{ name }}
+                    {% endfor %}
+                ) as is_stale_spec,
                 stored_through,
                 coalesce(stored_days, 0) as stored_days,
                 coalesce(
@@ -97,12 +102,19 @@
                 available_from,
                 first_live_day,
                 retention_days,
-                -- A metric takes the days whose events the source still has.
+                -- A new metric takes the days whose events the source still has, as do the other
+                -- parts of its ratio.
                 coalesce(
                     stored.first_day,
                     greatest(
                         experiments.first_day,
-                        case when experiments.first_day is not null then available_from end
+                        case
+                            when experiments.first_day is not null
+                            then
+                                max(available_from) over (
+                                    partition by declared.experiment_id, ratio_key, stored_days > 0
+                                )
+                        end
                     )
                 ) as first_day,
                 experiments.last_day as experiment_last_day,
@@ -156,7 +168,7 @@
                 then least(window_days, end_day - earliest_day + 1)
             end
         ) as history_days,
-        -- With no window and no ends_on, a metric ends when it reaches the policy.
+        -- With no window and no ends_on, a metric ends when it lookback_ranges the policy.
         greatest(
             least(
                 experiment_last_day,
@@ -226,7 +238,13 @@
             inner join
                 {{ steps.experiments }} as experiments
                 on metrics.experiment_id = experiments.experiment_id
-            where backdated_from <= stored_through and not experiments.is_closed
+            where backdated_from <= stored_through
+            {% if context.identities %}
+                union all
+                select experiment_id, metric, batch_day, false
+                from ({{ unlinked.select_linked_batches(context, steps) }}) as batches
+                where backdated_links > 0
+            {% endif %}
             {% if request %}
                 union all
                 select experiment_id, metric, {{ request.day }}, false
@@ -237,7 +255,7 @@
             {% endif %}
         ),
 
-        reaches as (
+        lookback_ranges as (
             select
                 candidates.experiment_id,
                 candidates.metric,
@@ -275,24 +293,25 @@
 
         checked as (
             select
-                reaches.experiment_id,
-                reaches.metric,
-                reaches.batch_day,
+                lookback_ranges.experiment_id,
+                lookback_ranges.metric,
+                lookback_ranges.batch_day,
                 is_for_assignments,
                 count(lost.loaded_day) = 0 and count(pending.write_id) > 0 as is_whole
-            from reaches
+            from lookback_ranges
             inner join
                 {{ steps.metric_event_names }} as names
-                on {{ unlinked.match_columns("reaches", "names", key) }}
+                on {{ unlinked.match_columns("lookback_ranges", "names", key) }}
             left join
                 {{ steps.partitions }} as lost
                 on names.event_name = lost.event_name
-                and lost.lost_write_id > reaches.write_id
-                and lost.batch_day >= least(lookback_start_day, reaches.batch_day)
+                and lost.lost_write_id > lookback_ranges.write_id
+                and lost.batch_day >= least(lookback_start_day, lookback_ranges.batch_day)
             left join
                 {{ unlinked.get_pending_table(context.store) }} as pending
-                on {{ unlinked.match_columns("reaches", "pending", key + ["write_id"]) }}
-                and pending.batch_date = {{ unlinked.convert_day_to_date("reaches.batch_day") }}
+                on {{ unlinked.match_columns("lookback_ranges", "pending", key + ["write_id"]) }}
+                and pending.batch_date
+                = {{ unlinked.convert_day_to_date("lookback_ranges.batch_day") }}
                 and pending.period = 'outcome'
                 and pending.moment_id is null
             group by all
@@ -395,6 +414,7 @@
         on {{ unlinked.match_columns("pending", "metrics", ["experiment_id", "metric"]) }}
     where
         (batch_day <= {{ context.through_day }} or is_restatement)
+        and not {{ unlinked.has_unresolved_cap() }}
         and not exists (
             select 1
             from {{ plan.errors }} as errors

@@ -58,6 +58,33 @@
     ) }}
     from {{ plan.metrics }}
     where is_unbounded and last_day < least(experiment_last_day, {{ context.through_day }})
+
+    union all
+    select
+        {{ unlinked.select_error_columns(
+        "stored_definition",
+        "'It goes on under its stored definition, since the source no longer has all of its days: ' || definition_changes || '. To measure the new one from the days"
+        ~ " that the source has, run `dbt run-operation unlinked.restart_metric --args \"{experiment_id: ' || experiment_id || ', metric: ' || metric || ', confirm: true}\"`.'",
+        metric="metric", is_hold="false",
+    ) }}
+    from {{ plan.metrics }}
+    where definition_changes is not null
+
+    union all
+    select
+        {{ unlinked.select_error_columns(
+        "late_phase",
+        "'A phase was declared after the events of ' || " ~ unlinked.format_date("changed_day") ~ " || ' were deleted, so it is measured from ' || "
+        ~ unlinked.format_date(unlinked.convert_micros_to_day(context.utc_offsets, "stored_micros"))
+        ~ " || '. The units that were assigned in between stay in the earlier phase.'",
+        from_day="changed_day", is_hold="false",
+    ) }}
+    from ({{ unlinked.select_changed_phases(context) }}) as phases
+    where declared_micros < stored_micros
+    {% if context.identities %}
+        union all
+        {{ unlinked.select_link_notices(context, plan) }}
+    {% endif %}
 {% endmacro %}
 
 {# The pending batches that this run did not store. #}

@@ -76,8 +76,13 @@
         {% set lacks_values = (spec.aggregate != "count" or spec.predicate == "value")
             and context.event_columns.get(column_name, {"type": "absent"}).type == "absent" %}
         {% set window_micros = spec.window_end_micros and spec.window_end_micros - (spec.window_start_micros or 0) %}
+        {% set percentiles = {} %}
+        {% for name in unlinked.get_cap_fields() if spec[name ~ "_percentile"] and not spec[name] %}
+            {% do percentiles.update({name: spec[name ~ "_percentile"]}) %}
+        {% endfor %}
         {% do specs.update({spec_id: dict(
             spec,
+            percentiles=percentiles,
             names=rows | map(attribute="name") | sort(case_sensitive=true),
             filter_sql=filter.get("sql"),
             window_days=window_micros // unlinked.get_day_micros() + 1 if window_micros else unlinked.get_last_readable_day(),

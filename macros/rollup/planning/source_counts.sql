@@ -1,18 +1,29 @@
-{# The event names that each metric reads, its funnel's steps included. #}
-{% macro select_metric_event_names(metrics) %}
+{# The event names that each metric reads, its funnel's steps included. With the `prefix` "declared_spec.", those that it declares. #}
+{% macro select_metric_event_names(metrics, prefix="") %}
     select distinct experiment_id, metric, event_name
     from
         (
-            select experiment_id, metric, {{ unlinked.unnest_array("event_names") }} as event_name
+            select
+                experiment_id,
+                metric,
+                {{ unlinked.unnest_array(prefix ~ "event_names") }} as event_name
             from {{ metrics }}
             union all
             select
                 experiment_id,
                 metric,
-                {{ unlinked.unnest_array(unlinked.split_string("prior_funnel_steps", "|")) }}
+                {{ unlinked.unnest_array(unlinked.split_string(prefix ~ "prior_funnel_steps", "|")) }}
             from {{ metrics }}
         ) as named
     where event_name is not null
+{% endmacro %}
+
+{# The event names that each metric reads or declares. They differ while it goes on under its stored definition. #}
+{% macro select_possible_event_names(context, steps) %}
+    select *
+    from {{ steps.metric_event_names }}
+    union
+    {{ unlinked.select_metric_event_names(context.metrics, "declared_spec.") }}
 {% endmacro %}
 
 {#
@@ -76,7 +87,7 @@
     from
         (
             select event_name, 0 as is_stored
-            from {{ metric_event_names }}
+            from {{ metric_event_names }} as names
             union all
             select event_name, 1
             from {{ stored_partitions }}

@@ -220,7 +220,18 @@
         ) as unreadable_rows,
         bool_or(has_event_ids) as has_event_ids,
         -- The hashes of an hour cancel if each of its rows occurs an even number of times.
-        cast(sum(case when hash_xor = 0 then row_count else 0 end) as bigint) as repeated_rows,
+        -- An hour that is loaded again has loads far apart.
+        cast(
+            sum(
+                case
+                    when
+                        hash_xor = 0
+                        or last_loaded_at - first_loaded_at > {{ 2 * unlinked.get_hour_micros() }}
+                    then row_count
+                    else 0
+                end
+            ) as bigint
+        ) as repeated_rows,
         bool_and(
             first_occurred_at = last_occurred_at
             and {{ unlinked.is_midnight(offsets, "first_occurred_at") }}

@@ -1,10 +1,10 @@
 {#
-    Every check (docs/health.md). An entry has:
+    Every check (docs/health.md), grouped by its detector and scope. An entry has:
 
       scope            what it examines: an `experiment`, a `metric`, or an `event_name` of the source
       severity         what it adds to the `status` of the results: none, `warning` or `error`
       blocks           whether the roll-up stops at the day of the incident
-      acknowledgement  which incidents one acknowledgement covers (see select_acknowledgements), or none
+      acknowledgement  which incidents one acknowledgement covers (see select_acknowledgements): by default `later_days`
       detector         the macro or the Python function that finds it
       summary          its text in `status`, or none for "failed"
       message          for the detectors of anomalies, the report's text, with {count}, {date} and {days}
@@ -12,93 +12,70 @@
 #}
 {% macro get_checks() %}
     {% set checks = {} %}
-    {% for defaults, entries in [
+    {% for defaults, detectors in [
         ({"severity": "error", "blocks": true}, unlinked.get_blocking_checks()),
         ({"severity": "warning", "blocks": false}, unlinked.get_notice_checks()),
-        ({"severity": none, "blocks": false, "acknowledgement": "later_days"}, unlinked.get_readout_checks()),
+        ({"severity": none, "blocks": false}, unlinked.get_readout_checks()),
     ] %}
-        {% for name, entry in entries.items() %}
-            {% do checks.update({name: dict(defaults, **entry)}) %}
+        {% for (detector, scope), entries in detectors.items() %}
+            {% for name, entry in entries.items() %}
+                {% set common = dict(defaults, detector=detector or "check_" ~ name, scope=scope, acknowledgement="later_days") %}
+                {% do checks.update({name: dict(common, **entry)}) %}
+            {% endfor %}
         {% endfor %}
     {% endfor %}
     {{ return(checks) }}
 {% endmacro %}
 
 {% macro get_blocking_checks() %}
+    {% set must_be_fixed = {"acknowledgement": none} %}
     {{ return({
-        "held": {"scope": "metric", "detector": "list_blocking_errors", "summary": "the latest run did not roll it"},
-        "key": {"scope": "experiment", "detector": "select_experiment_errors"},
-        "store": {"scope": "experiment", "detector": "select_experiment_errors"},
-        "definition": {"scope": "metric", "detector": "select_planning_errors"},
-        "unreadable_input": {"scope": "metric", "detector": "select_planning_errors"},
-        "retention": {"scope": "metric", "detector": "select_metric_errors"},
-        "assignments_changed": {
-            "scope": "experiment", "acknowledgement": "earlier_days", "detector": "select_assignment_changes",
-            "summary": "units were counted without some of their events",
+        ("list_blocking_errors", "metric"): {"held": dict(must_be_fixed, summary="the latest run did not roll it")},
+        ("select_experiment_errors", "experiment"): {}.fromkeys(["key", "store"], must_be_fixed),
+        ("select_planning_errors", "metric"): {}.fromkeys(["definition", "unreadable_input", "retention", "cap"], must_be_fixed),
+        ("select_assignment_changes", "experiment"): {
+            "assignments_changed": {"acknowledgement": "earlier_days", "summary": "units were counted without some of their events"},
         },
-        "unmatched_unit_ids": {
-            "scope": "metric", "acknowledgement": "later_days", "detector": "select_attribution_anomalies",
-            "confirmation": unlinked.select_unmatched_unit_ids,
-            "message": "{count} events of {date} no longer match an assignment, likely because the format of unit_id "
-                ~ "changed (letter case, spaces, a trailing .0). Write the ids alike in both views, and run again.",
+        ("select_attribution_anomalies", "metric"): {
+            "unmatched_unit_ids": {"confirmation": unlinked.select_unmatched_unit_ids,
+                "message": "{count} events of {date} no longer match an assignment, likely because the format of unit_id "
+                ~ "changed (letter case, spaces, a trailing .0). Write the ids alike in both views, and run again."},
+            "placeholder_unit_id": {"scope": "experiment", "confirmation": unlinked.select_placeholder_ids,
+                "message": "{count} events or assignments of {date} belong to one unit_id that many visitors seem to share, "
+                ~ "likely a placeholder for a missing id. Make that id null in both views, and run again."},
         },
-        "placeholder_unit_id": {
-            "scope": "experiment", "acknowledgement": "later_days", "detector": "select_attribution_anomalies",
-            "confirmation": unlinked.select_placeholder_ids,
-            "message": "{count} events or assignments of {date} belong to one unit_id that many visitors seem to share, "
-                ~ "likely a placeholder for a missing id. Make that id null in both views, and run again.",
+        ("select_volume_anomalies", "event_name"): {
+            "renamed_events": {"confirmation": unlinked.select_renamed_events,
+                "message": "{count} events of {date} are missing from the metric, likely because event_name changed its "
+                ~ "letter case or spelling. Map the new name to the declared one in the events view, and run again."},
+            "partial_load": {"acknowledgement": "day", "confirmation": unlinked.select_truncated_ids,
+                "message": "About {count} events of {date} are missing, likely because a load was cut short. "
+                ~ "Load the whole day, and run again."},
         },
-        "renamed_events": {
-            "scope": "event_name", "acknowledgement": "later_days", "detector": "select_volume_anomalies",
-            "confirmation": unlinked.select_renamed_events,
-            "message": "{count} events of {date} are missing from the metric, likely because event_name changed its "
-                ~ "letter case or spelling. Map the new name to the declared one in the events view, and run again.",
-        },
-        "partial_load": {
-            "scope": "event_name", "acknowledgement": "day", "detector": "select_volume_anomalies",
-            "confirmation": unlinked.select_truncated_ids,
-            "message": "About {count} events of {date} are missing, likely because a load was cut short. "
-                ~ "Load the whole day, and run again.",
-        },
-        "duplicate_events": {
-            "scope": "event_name", "acknowledgement": "day", "detector": "select_replay_anomalies",
-            "confirmation": unlinked.select_duplicate_events,
-            "message": "{count} events loaded on {date} repeat other rows, likely because a load was replayed or the "
-                ~ "table was rebuilt. Remove the duplicates, or filter them out in the events view, and run again.",
-        },
-        "updated_events": {
-            "scope": "event_name", "acknowledgement": "later_days", "detector": "select_replay_anomalies",
-            "message": "{count} events loaded on {date} belong to hours that were already counted, likely because an "
-                ~ "update or a replay moved their loaded_at. Make loaded_at the time at which a row first arrived, and "
-                ~ "run again. With unlinked_event_retention_days at {days}, late rows can be told from those.",
-        },
-        "retried_events": {
-            "scope": "event_name", "acknowledgement": "day", "detector": "select_replay_anomalies",
-            "confirmation": unlinked.select_retried_events,
-            "message": "{count} events loaded on {date} are likely retries, since other rows repeat an event_id, and their "
+        ("select_replay_anomalies", "event_name"): {
+            "duplicate_events": {"acknowledgement": "day", "confirmation": unlinked.select_duplicate_events,
+                "message": "{count} events loaded on {date} repeat other rows, likely because a load was replayed or the "
+                ~ "table was rebuilt. Remove the duplicates, or filter them out in the events view, and run again."},
+            "updated_events": {"message": "{count} events loaded on {date} belong to hours that were already counted, likely "
+                ~ "because an update or a replay moved their loaded_at. Make loaded_at the time at which a row first arrived, "
+                ~ "and run again. With unlinked_event_retention_days at {days}, late rows can be told from those."},
+            "retried_events": {"acknowledgement": "day", "confirmation": unlinked.select_retried_events,
+                "message": "{count} events loaded on {date} are likely retries, since other rows repeat an event_id, and their "
                 ~ "first copies were purged. Set unlinked_event_retention_days to {days} for later days, and filter "
-                ~ "these out in the events view.",
+                ~ "these out in the events view."},
         },
-        "future_events": {
-            "scope": "event_name", "acknowledgement": "later_days", "detector": "select_time_anomalies",
-            "summary": "some events occur days after they were loaded",
-            "message": "{count} events of {date} occur days after they were loaded, likely because occurred_at has a "
-                ~ "wrong clock, year or unit. Correct it in the events view.",
+        ("select_time_anomalies", "event_name"): {
+            "future_events": {"summary": "some events occur days after they were loaded",
+                "message": "{count} events of {date} occur days after they were loaded, likely because occurred_at has a "
+                ~ "wrong clock, year or unit. Correct it in the events view."},
+            "daily_totals": {"message": "All {count} events of {date} occur at midnight, likely because they are totals for "
+                ~ "a day. If so, set is_daily_total in the metrics input, and run again."},
         },
-        "daily_totals": {
-            "scope": "event_name", "acknowledgement": "later_days", "detector": "select_time_anomalies",
-            "message": "All {count} events of {date} occur at midnight, likely because they are totals for a day. "
-                ~ "If so, set is_daily_total in the metrics input, and run again.",
-        },
-        "missing_values": {
-            "scope": "event_name", "acknowledgement": "later_days", "detector": "select_value_anomalies",
-            "message": "{count} events of {date} have no value, unlike earlier days, likely because a column or JSON "
-                ~ "property was renamed. Read the new property in the events view, and run again.",
-        },
-        "rescaled_values": {
-            "scope": "event_name", "acknowledgement": "later_days", "detector": "select_value_anomalies",
-            "message": "The {count} values of {date} are about ten or more times larger or smaller than in the week before, "
-                ~ "likely because their unit or currency changed. Convert them in the events view, and run again.",
+        ("select_value_anomalies", "event_name"): {
+            "missing_values": {"message": "{count} events of {date} have no value, unlike earlier days, likely because a "
+                ~ "column or JSON property was renamed. Read the new property in the events view, and run again."},
+            "rescaled_values": {"message": "The {count} values of {date} are about ten or more times larger or smaller than in "
+                ~ "the week before, likely because their unit or currency changed. Convert them in the events view, and run again."},
         },
     }) }}
 {% endmacro %}
@@ -106,89 +83,69 @@
 {# The roll-up reports these, and goes on. #}
 {% macro get_notice_checks() %}
     {{ return({
-        "missed_events": {
-            "scope": "metric", "severity": "error", "acknowledgement": "day", "detector": "select_notices",
-            "summary": "rows appeared or changed on a day already rolled",
+        ("select_notices", "metric"): {
+            "missed_events": {"severity": "error", "acknowledgement": "day", "summary": "rows appeared or changed on a day already rolled"},
+            "pending_events": {"acknowledgement": "earlier_days", "summary": "rows that landed late wait for the next batch"},
+            "retention_ended": {"summary": "the metric stopped at the retention policy"},
+            "stored_definition": {"summary": "measured under its earlier definition, until unlinked.restart_metric is run"},
+            "late_phase": {"scope": "experiment", "summary": "some units are in the phase before their own, which was declared late"},
+            "late_links": {"summary": "links arrived after events that may have been their aliases' were deleted"},
+            "ignored_links": {"severity": none, "acknowledgement": none},
         },
-        "pending_events": {
-            "scope": "metric", "acknowledgement": "earlier_days", "detector": "select_notices",
-            "summary": "rows that landed late wait for the next batch",
+        ("select_assignment_changes", "experiment"): {
+            "pending_units": {"acknowledgement": "earlier_days", "summary": "backdated assignments wait for the next batch"},
         },
-        "pending_units": {
-            "scope": "experiment", "acknowledgement": "earlier_days", "detector": "select_assignment_changes",
-            "summary": "backdated assignments wait for the next batch",
+        ("select_quality_notices", "metric"): {
+            "events_after_close": {"severity": "error", "acknowledgement": "earlier_days",
+                "summary": "events of the measured period arrived after the last batch",
+                "message": "{count} events that occurred from {date} on arrived after the experiment had closed, and went "
+                ~ "uncounted, likely because a load was delayed or backfilled."},
         },
-        "retention_ended": {
-            "scope": "metric", "acknowledgement": "later_days", "detector": "select_notices",
-            "summary": "the metric stopped at the retention policy",
+        ("select_volume_anomalies", "event_name"): {
+            "missing_days": {"acknowledgement": "earlier_days", "summary": "a day has no events, or far fewer than usual",
+                "message": "The source has no events, or far fewer than usual, on {date}. If they were deleted or never "
+                ~ "loaded, totals per unit are too low in every arm."},
+            "truncated_days": {"severity": "error", "acknowledgement": "earlier_days", "summary": "a day lacks some of its hours",
+                "message": "Hours that usually have events have none on {date}, likely because a load was cut short or part "
+                ~ "of the day was deleted. Load the missing rows, and the next run counts them."},
+            "unmapped_events": {"summary": "events were purged before the view had found their unit",
+                "message": "{count} events of {date} had no unit_id when they were purged, and the events view has an outer join "
+                ~ "that may have found it later. Raise unlinked_event_retention_days to cover the delay of a login."},
         },
-        "events_after_close": {
-            "scope": "metric", "severity": "error", "acknowledgement": "earlier_days", "detector": "select_quality_notices",
-            "summary": "events of the measured period arrived after the last batch",
-            "message": "{count} events that occurred from {date} on arrived after the experiment had closed, and went "
-                ~ "uncounted, likely because a load was delayed or backfilled.",
+        ("select_time_anomalies", "metric"): {
+            "early_events": {"acknowledgement": "earlier_days", "summary": "events were purged before the day on which they occurred was rolled",
+                "message": "{count} events of {date} were loaded on an earlier day and purged, so a unit may count twice in "
+                ~ "active_days or exceed its cap. Set unlinked_event_retention_days to {days}."},
         },
-        "missing_days": {
-            "scope": "event_name", "acknowledgement": "earlier_days", "detector": "select_volume_anomalies",
-            "summary": "a day has no events, or far fewer than usual",
-            "message": "The source has no events, or far fewer than usual, on {date}. If they were deleted or never "
-                ~ "loaded, totals per unit are too low in every arm.",
-        },
-        "truncated_days": {
-            "scope": "event_name", "severity": "error", "acknowledgement": "earlier_days", "detector": "select_partitions_with_gaps",
-            "summary": "a day lacks some of its hours",
-            "message": "Hours that usually have events have none on {date}, likely because a load was cut short or part "
-                ~ "of the day was deleted. Load the missing rows, and the next run counts them.",
-        },
-        "early_events": {
-            "scope": "metric", "acknowledgement": "earlier_days", "detector": "select_time_anomalies",
-            "summary": "events were purged before the day on which they occurred was rolled",
-            "message": "{count} events of {date} were loaded on an earlier day and purged, so a unit may count twice in "
-                ~ "active_days or exceed its cap. Set unlinked_event_retention_days to {days}.",
-        },
-        "unverified_events": {
-            "scope": "event_name", "acknowledgement": "later_days", "detector": "select_replay_anomalies",
-            "summary": "late events may repeat an event_id that was purged",
-            "message": "{count} events loaded on {date} belong to a purged day, so their event_id could not be compared. "
-                ~ "Set unlinked_event_retention_days to {days}.",
-        },
-        "unmapped_events": {
-            "scope": "event_name", "acknowledgement": "later_days", "detector": "select_volume_anomalies",
-            "summary": "events were purged before the view had found their unit",
-            "message": "{count} events of {date} had no unit_id when they were purged, and the events view has an outer join "
-                ~ "that may have found it later. Raise unlinked_event_retention_days to cover the delay of a login.",
+        ("select_replay_anomalies", "event_name"): {
+            "unverified_events": {"summary": "late events may repeat an event_id that was purged",
+                "message": "{count} events loaded on {date} belong to a purged day, so their event_id could not be compared. "
+                ~ "Set unlinked_event_retention_days to {days}."},
         },
     }) }}
 {% endmacro %}
 
-{# The readout computes these from the stored sums (src/unlinked/experiments/health). #}
+{# The readout computes these from the stored sums, each in its function check_<name> (src/unlinked/experiments/health). #}
 {% macro get_readout_checks() %}
-    {% set checks = {} %}
-    {% for name, scope, severity, acknowledgement, summary in [
-        ("sample_ratio", "experiment", "error", "later_days", none),
-        ("allocation_drift", "experiment", "error", "later_days", none),
-        ("covariate_balance", "metric", "error", "later_days", none),
-        ("multiple_variants", "experiment", "error", "later_days", "many units were in more than one arm"),
-        ("assignments", "experiment", none, "later_days", none),
-        ("late_assignments", "metric", "error", "earlier_days", "some units' first events were already deleted"),
-        ("erased_units", "experiment", "warning", "later_days", "many units left, and add nothing more"),
-        ("arm_size", "experiment", none, "later_days", none),
-        ("late_events", "experiment", none, none, none),
-        ("events_without_unit", "experiment", none, "later_days", none),
-        ("events_withheld", "experiment", none, "later_days", none),
-        ("unattributed_events", "metric", "warning", "later_days", "a growing share of events has no unit_id"),
-        ("metric_events", "metric", none, "later_days", none),
-        ("incomplete_history", "metric", "error", "earlier_days", "some units' earlier events were already deleted"),
-        ("negative_values", "metric", "warning", "earlier_days", "a refund can exceed the capped amount that it reverses"),
-        ("pre_period", "experiment", none, none, none),
-        ("randomized_design", "metric", "error", "later_days", "unusable randomized design"),
-        ("repeated_answers", "metric", "warning", "later_days", "the rate is per answer, so units that answer more often count for more"),
-    ] %}
-        {% do checks.update({name: {
-            "scope": scope, "severity": severity, "acknowledgement": acknowledgement, "summary": summary, "detector": "check_" ~ name,
-        }}) %}
-    {% endfor %}
-    {{ return(checks) }}
+    {% set error, warning = {"severity": "error"}, {"severity": "warning"} %}
+    {{ return({
+        (none, "experiment"): {
+            "sample_ratio": error, "allocation_drift": error,
+            "multiple_variants": dict(error, summary="many units were in more than one arm"),
+            "erased_units": dict(warning, summary="many units left, and add nothing more"),
+            "assignments": {}, "arm_size": {}, "events_without_unit": {}, "events_withheld": {},
+            "late_events": {"acknowledgement": none}, "pre_period": {"acknowledgement": none},
+        },
+        (none, "metric"): {
+            "covariate_balance": error, "metric_events": {},
+            "late_assignments": dict(error, acknowledgement="earlier_days", summary="some units' first events were already deleted"),
+            "incomplete_history": dict(error, acknowledgement="earlier_days", summary="some units' earlier events were already deleted"),
+            "negative_values": dict(warning, acknowledgement="earlier_days", summary="a refund can exceed the capped amount that it reverses"),
+            "unattributed_events": dict(warning, summary="a growing share of events has no unit_id"),
+            "randomized_design": dict(error, summary="unusable randomized design"),
+            "repeated_answers": dict(warning, summary="the rate is per answer, so units that answer more often count for more"),
+        },
+    }) }}
 {% endmacro %}
 
 {# The registry as a relation, for the readout. #}

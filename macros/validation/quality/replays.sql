@@ -41,7 +41,7 @@
 {#
     Rows for a day that an earlier batch has counted. They may be late, or the same rows again. While the
     source has the earlier rows, a confirmation compares them. Once those are purged, the rows count as late if
-    they make up a shortfall of that day, or are not many more than usually arrive late.
+    they make up a shortfall of that day and not much more, or are not many more than usually arrive late.
 #}
 {% macro select_replay_anomalies(context, partitions, arrivals) %}
     {% set earlier = "over (partition by event_name, occurred_day order by batch_day range between unbounded preceding and 1 preceding)" %}
@@ -65,7 +65,7 @@
                 min(lost_write_id) {{ earlier }} as purged_write_id,
                 min(batch_day) {{ earlier }} as first_batch_day,
                 sum(
-                    case when not is_deleted and row_count >= events_read / 2 then lost_rows end
+                    case when row_count >= events_read / 2 then lost_rows end
                 ) {{ earlier }} as vanished_rows
             from {{ arrivals }} as arrivals
             left join
@@ -111,7 +111,7 @@
                 )
                 / week_rows as usual_share,
                 coalesce(
-                    earlier_rows + overlap_rows / 2 < coalesce(
+                    earlier_rows + row_count - overlap_rows / 2 < coalesce(
                         usual_rows, case when overlap_rows >= 0.6 * earlier_rows then next_rows end
                     ),
                     false

@@ -26,6 +26,7 @@
                 event_name,
                 day,
                 sum(row_count) as row_count,
+                max(occurred_day) as occurred_day,
                 sum(sum(row_count)) over (partition by day) as source_rows,
                 sum(case when event_name = '' then sum(row_count) else 0 end) over (
                     partition by day
@@ -35,6 +36,7 @@
                     select
                         coalesce(arrivals.event_name, '') as event_name,
                         least(occurred_day + lag_days, loaded_day) as day,
+                        occurred_day + lag_days as occurred_day,
                         row_count
                     from {{ arrivals }} as arrivals
                     inner join
@@ -50,6 +52,7 @@
         coalesce(delivered.row_count, 0) as row_count,
         coalesce(totals.source_rows, 0) - coalesce(delivered.row_count, 0) as other_rows,
         coalesce(totals.undeclared_rows, 0) as undeclared_rows,
+        delivered.occurred_day,
         events_read,
         events_without_unit,
         repeated_rows,
@@ -90,8 +93,8 @@
                 ) as proportional_rows,
                 max(undeclared_rows) {{ week }} as max_undeclared_rows,
                 min(undeclared_rows / nullif(row_count, 0)) {{ week }} as usual_undeclared_ratio,
-                max(case when row_count > 0 then day end) {{ by_name }} as last_active_day,
-                min(case when row_count > 0 then day end) {{ by_name }} as first_active_day,
+                max(occurred_day) {{ by_name }} as last_occurred_day,
+                min(case when row_count > 0 then day end) {{ by_name }} as first_day,
                 -- A weekday that is empty every time, and at least twice, is a closing day.
                 max(row_count) {{ by_weekday }} = 0
                 and count(*) {{ by_weekday }} > 1 as is_closing_day
@@ -121,12 +124,12 @@
             },
             {
                 "check": "missing_days", "action": "notify",
-                "condition": "row_count > 0 and gap_rows is null and lost_rows = 0 and " ~ unlinked.is_shortfall("row_count", "expected_rows", 0.4, 6),
+                "condition": "row_count > 0 and gap_rows is null and " ~ unlinked.is_shortfall("row_count + lost_rows", "expected_rows", 0.4, 6),
             },
             {
                 "check": "missing_days", "action": "notify",
                 "condition": "row_count = 0 and not is_closing_day and (other_rows = 0 or min_rows >= 30"
-                    ~ " and (baseline_days >= 2 or day < last_active_day and day = first_active_day + 1))",
+                    ~ " and (baseline_days >= 2 or day <= last_occurred_day and day = first_day + 1))",
             },
             {
                 "check": "duplicate_events", "action": "confirm",

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from duckdb import DuckDBPyConnection
@@ -13,12 +14,13 @@ from unlinked.experiments.domain.rows import Rows
 from unlinked.experiments.domain.series import ArmSummary, ComparisonSeries
 from unlinked.experiments.health.assessment import ExperimentCaveats, run_checks
 from unlinked.experiments.health.findings import Finding
+from unlinked.experiments.plans import list_plan_rows
 from unlinked.experiments.readers.checks import Check, read_checks
 from unlinked.experiments.readers.comparisons import SeriesBuilder
 from unlinked.experiments.readers.declarations import DeclaredExperiment
 from unlinked.experiments.readers.experiment import StoredExperiment
 from unlinked.experiments.readers.fingerprints import ExperimentState
-from unlinked.experiments.readers.history import read_histories
+from unlinked.experiments.readers.history import History, read_histories
 from unlinked.experiments.readers.inputs import Inputs
 from unlinked.experiments.readers.populations import read_cluster_weights
 from unlinked.experiments.readers.randomized import read_randomized_metrics
@@ -46,25 +48,41 @@ class Analyzer:
         findings: dict[str, list[Finding]] = {}
 
         def analyze(declared: DeclaredExperiment) -> Iterator[ComparisonSeries | ArmSummary]:
-            experiment_id = declared.experiment_id
-            history = histories.get(experiment_id)
-            experiment = (
-                StoredExperiment(declared, history, self._source_counts) if history else None
-            )
-            randomized = read_randomized_metrics(experiment) if experiment else {}
-            has_started = self.states[experiment_id].has_started
-            findings[experiment_id] = run_checks(
-                self._checks, declared, experiment, randomized, has_started
-            )
-            if experiment:
-                caveats = ExperimentCaveats(self._checks, experiment, findings[experiment_id])
-                weights = self._cluster_weights[experiment.settings.weights]
-                builder = SeriesBuilder(experiment, caveats, randomized, weights)
+            builder, findings[declared.experiment_id] = self._check(declared, histories)
+            if builder:
                 yield from builder.build_series()
 
         with np.errstate(all="ignore"):
             tables = build_result_tables(chain.from_iterable(map(analyze, experiments)))
         return Analysis(tables, findings)
+
+    def plan_experiments(
+        self, planned: list[DeclaredExperiment], experiments: list[DeclaredExperiment]
+    ) -> list[dict[str, Any]]:
+        """Any of `experiments` may serve as a baseline."""
+        by_id = {declared.experiment_id: declared for declared in experiments}
+
+        @cache
+        def read_experiment(experiment_id: str) -> SeriesBuilder | None:
+            histories = read_histories(self.session, self.inputs, [experiment_id])
+            return self._check(by_id[experiment_id], histories)[0]
+
+        with np.errstate(all="ignore"):
+            return [r for e in planned for r in list_plan_rows(e, experiments, read_experiment)]
+
+    def _check(
+        self, declared: DeclaredExperiment, histories: dict[str, History]
+    ) -> tuple[SeriesBuilder | None, list[Finding]]:
+        history = histories.get(declared.experiment_id)
+        experiment = StoredExperiment(declared, history, self._source_counts) if history else None
+        randomized = read_randomized_metrics(experiment) if experiment else {}
+        has_started = self.states[declared.experiment_id].has_started
+        findings = run_checks(self._checks, declared, experiment, randomized, has_started)
+        if experiment is None:
+            return None, findings
+        caveats = ExperimentCaveats(self._checks, experiment, findings)
+        weights = self._cluster_weights[experiment.settings.weights]
+        return SeriesBuilder(experiment, caveats, randomized, weights), findings
 
     @cached_property
     def _checks(self) -> dict[str, Check]:

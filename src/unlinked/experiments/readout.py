@@ -5,7 +5,7 @@ from typing import Protocol
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from unlinked.experiments.arrays import batch_by_size
-from unlinked.experiments.domain.rows import ROW_TYPES
+from unlinked.experiments.domain.rows import PLAN_SCHEMA, ROW_TYPES
 from unlinked.experiments.readers.declarations import DeclaredExperiment, read_declarations
 from unlinked.experiments.readers.fingerprints import ExperimentState, read_states
 from unlinked.experiments.readers.inputs import Inputs, build_experiment_filter
@@ -28,6 +28,7 @@ _READOUT_SCHEMA: Schema = {
     "is_rounded": "boolean",
     **{name: sql_type for schema in _SCHEMAS.values() for name, sql_type in schema.items()},
     **_HEALTH_SCHEMA,
+    **PLAN_SCHEMA,
 }
 
 
@@ -61,7 +62,7 @@ def build_readout(session: DuckDBPyConnection, inputs: Inputs, this: Table) -> D
         predicate, parameters = build_experiment_filter(unchanged_ids)
         session.execute(f"insert into {_TABLE} select * from {this} where {predicate}", parameters)
     if changed := [e for e in experiments if e.experiment_id not in unchanged_ids]:
-        _analyze_experiments(session, inputs, changed, states)
+        _analyze_experiments(session, inputs, experiments, changed, states)
     # The daily rows of earlier formats were exact, and are computed again by their migration.
     if "is_rounded" in previous_columns:
         kept_columns = [name for name in previous_columns if name in _READOUT_SCHEMA]
@@ -100,13 +101,14 @@ def _analyze_experiments(
     session: DuckDBPyConnection,
     inputs: Inputs,
     experiments: list[DeclaredExperiment],
+    changed: list[DeclaredExperiment],
     states: dict[str, ExperimentState],
 ) -> None:
     # Imported here because scipy takes longer to load than a run with nothing new.
     from unlinked.experiments.analysis import Analyzer
 
     analyzer = Analyzer(session, inputs, states)
-    sizes = ((e, states[e.experiment_id].record_count + 1) for e in experiments)
+    sizes = ((e, states[e.experiment_id].record_count + 1) for e in changed)
     for group in batch_by_size(sizes, MAX_GROUP_RECORDS):
         analysis = analyzer.analyze_experiments(group)
         for kind, rows in analysis.tables.items():
@@ -127,6 +129,9 @@ def _analyze_experiments(
         ]
         relation = from_rows(session, "unlinked__rows", _HEALTH_SCHEMA, health_rows)
         _insert_rows(session, "health", relation)
+    planned = [e for e in changed if e.is_readable and states[e.experiment_id].is_planned]
+    plans = analyzer.plan_experiments(planned, experiments)
+    _insert_rows(session, "plan", from_rows(session, "unlinked__rows", PLAN_SCHEMA, plans))
     session.unregister("unlinked__rows")
 
 

@@ -57,6 +57,7 @@ class MetricDefinition:
     aggregation: str = "sum"
     denominator: str | None = None
     quantile_level: float | None = None
+    cap_value: float | None = None
     role: MetricRole = "secondary"
     desired_change: DesiredChange = "increase"
     non_inferiority_margin: float | None = None

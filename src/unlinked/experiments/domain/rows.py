@@ -58,6 +58,7 @@ class ResultRows(PopulationRows):
     aggregation: Varchar
     denominator: Varchar
     quantile_level: Double
+    cap_value: Double
     display_unit: Varchar
     starts_on: Date
     ends_on: Date
@@ -129,6 +130,13 @@ class MomentRows(PopulationRows):
     event_mean: Double
     event_variance: Double
 
+
+PLAN_SCHEMA = {
+    **dict.fromkeys(["experiment_id", "metric", "baseline_experiment_id", "status"], "varchar"),
+    **dict.fromkeys(["duration_days", "units"], "bigint"),
+    **dict.fromkeys(["baseline_mean", "minimum_detectable_lift", "power", "target_lift"], "double"),
+}
+"""`experiment_plans`."""
 
 ROW_TYPES: dict[str, type[Rows]] = {
     "result": ResultRows,

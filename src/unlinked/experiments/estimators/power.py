@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from unlinked.experiments.arrays import Bools, Floats
 from unlinked.experiments.estimators.contrast import Contrast
@@ -19,6 +20,7 @@ class PowerCurve:
     slopes: Floats
     multipliers: Floats
     """The standard errors that an effect must span to be found with the probability `POWER`."""
+    degrees_of_freedom: Floats
 
     def compute_detectable_effects(self) -> Floats:
         half_slopes = self.multipliers**2 * self.slopes / 2
@@ -28,6 +30,12 @@ class PowerCurve:
         """The multiple of today's units at which `effects` would be detectable."""
         variances = np.maximum(self.variances + effects * self.slopes, self.variances / 2)
         return variances * (self.multipliers / effects) ** 2
+
+    def compute_powers(self, effects: Floats) -> Floats:
+        """The probability of finding `effects`."""
+        excess = self.multipliers * (self.compute_sample_size_factors(effects) ** -0.5 - 1)
+        quantiles = special.stdtrit(self.degrees_of_freedom, POWER)
+        return np.asarray(special.stdtr(self.degrees_of_freedom, quantiles + excess))
 
 
 def fit_power_curve(
@@ -61,4 +69,6 @@ def fit_power_curve(
         relative_slopes * treatment_shares, relative_slopes * (1 - treatment_shares)
     )
     power_quantiles = compute_critical_values(contrast.degrees_of_freedom, 2 * (1 - POWER))
-    return PowerCurve(variances, slopes, critical_values + power_quantiles)
+    return PowerCurve(
+        variances, slopes, critical_values + power_quantiles, contrast.degrees_of_freedom
+    )

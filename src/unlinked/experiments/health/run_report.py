@@ -58,6 +58,8 @@ def list_notices(
             status: CheckStatus = "fail" if is_error else "warn"
             if name.endswith("_days"):
                 status, value = "warn", len({row.from_date for row in rows})
+            elif not check.severity:
+                status, impacts = "pass", ()
             yield Finding(name, status, value, _join_messages(rows), impacts)
         elif experiment and check.acknowledgement and check.detector.startswith("select_"):
             yield Finding(name, "pass", 0, "The latest run found nothing to report.")

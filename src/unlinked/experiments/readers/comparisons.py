@@ -54,8 +54,7 @@ class SeriesBuilder:
         experiment = self.experiment
         available = find_covariate_metrics(experiment)
         for metric in experiment.metrics:
-            is_reported = experiment.find_rolled_days(metric.parts)
-            is_reported &= experiment.days >= experiment.start_day
+            is_reported = self._find_reported_days(metric)
             if not is_reported.any():
                 continue
             last_day = experiment.days[is_reported][-1:]
@@ -67,6 +66,23 @@ class SeriesBuilder:
                     yield from self._build_comparison(metric, segment, treatment, names, days)
                 for variant in experiment.variants:
                     yield self._build_summary(metric, segment, variant, last_day)
+
+    def build_control_series(self, metric: DeclaredMetric) -> ComparisonSeries | None:
+        """The control's first phase against itself, on the last day. None if it has no estimate."""
+        experiment = self.experiment
+        names = rank_covariates(experiment, metric, find_covariate_metrics(experiment))
+        days = experiment.days[self._find_reported_days(metric)][-1:]
+        if not len(days) or experiment.control not in experiment.allocations[0]:
+            return None
+        (series,) = self._build_comparison(
+            metric, WHOLE_EXPERIMENT, experiment.control, names, days
+        )
+        is_blocked = any(caveat.code.blocks_estimate for caveat in series.caveats)
+        return None if is_blocked else replace(series, phases=series.phases[:1])
+
+    def _find_reported_days(self, metric: DeclaredMetric) -> Bools:
+        experiment = self.experiment
+        return experiment.find_rolled_days(metric.parts) & (experiment.days >= experiment.start_day)
 
     def _build_comparison(
         self,
@@ -108,7 +124,7 @@ class SeriesBuilder:
         for days in map(np.array, batched(reported_days, step, strict=False)):
             yield ComparisonSeries(
                 experiment=experiment.definition,
-                metric=_define_metric(
+                metric=define_metric(
                     metric, randomized.get_design(days[0]) if randomized else None
                 ),
                 variant=treatment,
@@ -205,7 +221,7 @@ class SeriesBuilder:
         events = _describe_events(moments, metric) if segment == WHOLE_EXPERIMENT else (np.nan,) * 3
         return ArmSummary(
             experiment=experiment.definition,
-            metric=_define_metric(metric, None),
+            metric=define_metric(metric, None),
             variant=variant,
             segment=segment,
             as_of_date=experiment.dates[day[0]],
@@ -245,12 +261,13 @@ def _select_days(caveats: list[Caveat], days: Ints) -> tuple[Caveat, ...]:
     return tuple(caveat for caveat in selected if np.count_nonzero(caveat.applies))
 
 
-def _define_metric(metric: DeclaredMetric, design: RandomizedDesign | None) -> MetricDefinition:
+def define_metric(metric: DeclaredMetric, design: RandomizedDesign | None) -> MetricDefinition:
     return MetricDefinition(
         name=metric.metric,
         aggregation=metric.aggregation,
         denominator=None if metric.aggregation == "event_mean" else metric.denominator,
         quantile_level=metric.quantile_level,
+        cap_value=metric.cap_value,
         role=metric.metric_role,
         desired_change=metric.desired_change,
         non_inferiority_margin=metric.non_inferiority_margin,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unlinked.experiments.arrays import Bools, find_first_index
-from unlinked.experiments.domain.definitions import WHOLE_EXPERIMENT, PopulationKey
+from unlinked.experiments.domain.definitions import WHOLE_EXPERIMENT, PopulationKey, Segment
 from unlinked.experiments.domain.status import Caveat, Severity, StatusCode
 from unlinked.experiments.readers.declarations import DeclaredMetric
 from unlinked.experiments.readers.experiment import StoredExperiment
@@ -25,7 +25,7 @@ DAYS_LEFT_OUT = StatusCode("days_left_out", Severity.WARNING, "days left out bef
 PARTS_DIFFER = StatusCode(
     "parts_differ",
     Severity.WARNING,
-    "the ratio and its denominator were summed over different days: declare it under a new name",
+    "the ratio and its denominator were summed over different days: run unlinked.restart_metric",
     True,
 )
 
@@ -61,6 +61,11 @@ def find_coverage(
     withheld = sum(history.get_batch_column(part, "events_withheld") for part in metric.parts)
     has_omissions = (~is_rolled & experiment.is_measured & is_enrolled).cumsum() > 0
     has_omissions |= (np.cumsum(withheld) > 0) & ((is_counted & ~is_stored).cumsum() > 0)
+    # A segment column has its population `other` from the day on which it was added.
+    other = history.get_population(keys[0]._replace(segment=Segment(keys[0].segment.name, "other")))
+    if other.enrollment is not None:
+        is_missed = experiment.is_measured & is_counted & (other.enrollment["is_present"] == 0)
+        has_omissions |= is_missed.cumsum() > 0
     has_enrolled_units = np.all([experiment.get_unit_counts(key).units > 0 for key in keys], axis=0)
     return Coverage(is_rolled & is_stored & has_units, has_units, has_enrolled_units, has_omissions)
 

@@ -29,13 +29,17 @@ class DeclaredMetric:
 
     metric: str
     metric_spec_id: str
+    definition_id: str
+    """The same for metrics that differ only in the caps that their percentiles gave."""
     is_hidden: bool
     denominator: str | None
     event_names: list[str]
     aggregation: str
     event_filter: str | None
     quantile_level: float | None
+    cap_value: float | None
     entry_offset_micros: int | None
+    window_start_micros: int | None
     window_end_micros: int | None
     metric_role: MetricRole
     desired_change: DesiredChange
@@ -90,7 +94,11 @@ class DeclaredExperiment:
     experiment_id: str
     starts_on: date | None
     ends_on: date | None
-    pre_period_days: int | None
+    enrollment_ends_on: date | None
+    unit_id_column: str | None
+    min_days: int | None
+    baseline_experiment_id: str | None
+    expected_daily_units: float | None
     alpha: float
     target_lift: float
     validation_error: str | None

@@ -19,6 +19,8 @@ class ExperimentState:
     """A record of many cells counts as several."""
     has_started: bool
     """Whether any experiment has been rolled through this one's `starts_on`."""
+    is_planned: bool
+    """Whether it starts after the last day that was read. It then depends on all the others."""
 
 
 def read_states(
@@ -57,15 +59,25 @@ def read_states(
     """).fetchall()
     summaries = {row[0]: row[1:] for row in rows}
     last_date = max((row[2] for row in rows), default=date.max)
+    (read_date,) = inputs.source_counts.max("loaded_date").fetchall()[0]
     library_digest = _compute_library_digest()
+    baselines_digest = _compute_digest(experiments, sorted(summaries.items()))
     states = {}
     for experiment in experiments:
         summary = summaries.get(experiment.experiment_id, (0,))
-        has_started = experiment.starts_on is None or experiment.starts_on <= last_date
-        text = repr((library_digest, experiment, summary, has_started))
-        fingerprint = hashlib.sha256(text.encode()).hexdigest()
-        states[experiment.experiment_id] = ExperimentState(fingerprint, summary[0], has_started)
+        starts_on = experiment.starts_on or date.min
+        has_started, is_planned = starts_on <= last_date, starts_on > (read_date or date.min)
+        fingerprint = _compute_digest(
+            library_digest, experiment, summary, has_started, is_planned and baselines_digest
+        )
+        states[experiment.experiment_id] = ExperimentState(
+            fingerprint, summary[0], has_started, is_planned
+        )
     return states
+
+
+def _compute_digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()
 
 
 def _compute_library_digest() -> str:

@@ -1,5 +1,6 @@
 """Estimates every phase of the comparisons, and averages the phases into one row a day."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -154,7 +155,7 @@ class ComparisonCollector:
 
     def _estimate(self, phase: PhaseSeries, labels: list[ComparisonLabel]) -> None:
         day_counts = [len(label.as_of_dates) for label in labels]
-        parameters = _build_parameters(labels, day_counts)
+        parameters = build_parameters(labels, day_counts)
         arms = phase.control, phase.treatment
         unit_counts = np.array([arm.unit_counts for arm in arms])
         contributors = np.array([arm.contributor_counts for arm in arms])
@@ -188,7 +189,9 @@ class ComparisonCollector:
         )
 
 
-def _build_parameters(labels: list[ComparisonLabel], day_counts: list[int]) -> MetricParameters:
+def build_parameters(
+    labels: Sequence[ComparisonLabel | ComparisonSeries], day_counts: list[int]
+) -> MetricParameters:
     table = [
         (
             label.metric.is_binary,

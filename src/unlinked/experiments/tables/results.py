@@ -81,6 +81,7 @@ def _build_label_columns(rows: ComparisonRows, labels: RowLabels) -> Columns:
         "aggregation": labels.get_column("metric.aggregation"),
         "denominator": labels.get_column("metric.denominator"),
         "quantile_level": labels.get_numbers("metric.quantile_level"),
+        "cap_value": labels.get_numbers("metric.cap_value"),
         "display_unit": labels.get_column("metric.display_unit"),
         "epsilon": labels.expand(
             [label.metric.design and label.metric.design.epsilon for label in rows.labels]

@@ -55,25 +55,36 @@
             left join stored on metrics.experiment_id = stored.experiment_id
         ),
 
-        -- A definition that is missing or wrong may name other events once it is repaired.
-        unreliable_definitions as (
+        -- What an experiment or metric could read. One that names nothing could read anything.
+        readable_names as (
+            select experiment_id, metric, event_name
+            from {{ plan.possible_event_names }}
+            union
+            select experiment_id, metric, event_name
+            from ({{ unlinked.select_stored_spans(records) }}) as spans
+        ),
+
+        invalid_definitions as (
             select
                 experiment_id,
+                {{ unlinked.cast_text("null") }} as metric,
                 last_stored_day + 1 as from_day,
                 'Experiment '
                 || experiment_id
-                || ' is running, and missing from the experiments input. Put its row back, with an ends_on if it '
-                || 'is over, or delete it with unlinked.drop_experiment.' as reason
+                || ' is running, and missing from the experiments input. Put its row back, with an ends_on if it is over.'
+                as reason
             from stored
             anti join {{ plan.experiments }} using (experiment_id)
             where last_stored_day < last_stored_end
             union all
             select
                 errors.experiment_id,
+                -- A misspelt goal means some metric of its experiment.
+                case when not is_misspelt then errors.metric end,
                 coalesce(
                     stored_through + 1,
                     case
-                        when errors.metric is null and experiments.is_stored
+                        when coalesce(is_misspelt, true) and experiments.is_stored
                         then enrolled_through + 1
                     end,
                     least(metrics.first_day, experiments.start_day),
@@ -84,7 +95,10 @@
             inner join
                 open_experiments as experiments on errors.experiment_id = experiments.experiment_id
             left join
-                {{ plan.metrics }} as metrics
+                (
+                    select *, coalesce(aggregation, event_name) is null as is_misspelt
+                    from {{ plan.metrics }}
+                ) as metrics
                 on {{ unlinked.match_columns("errors", "metrics", key) }}
             where is_hold and check_name = 'definition'
         )
@@ -99,9 +113,40 @@
     from event_names
 
     union all
-    select event_name, from_day - {{ policy_days }} + 1, false, true, 1, reason
-    from unreliable_definitions
-    cross join event_names as names
+    select names.event_name, from_day - {{ policy_days }} + 1, false, true, 1, reason
+    from invalid_definitions as invalid
+    left join
+        readable_names as readable
+        on invalid.experiment_id = readable.experiment_id
+        and coalesce(invalid.metric = readable.metric, true)
+    inner join
+        event_names as names
+        on readable.event_name is null
+        or readable.event_name = names.event_name
+
+    {% for name, days in unlinked.get_retention_policy().items() if name != "default" %}
+        union all
+        select
+            {{ unlinked.quote_literal(name) }},
+            {{ next_day + 1 - days }},
+            false,
+            false,
+            11,
+            'unlinked_event_retention_days lists this name.'
+    {% endfor %}
+
+    union all
+    select
+        event_name,
+        first_day,
+        false,
+        false,
+        2,
+        {{ metric_label }} || ' has a new definition, which the next run restates.'
+    from ({{ unlinked.select_restatable_metrics(plan) }}) as metrics
+    inner join
+        {{ plan.possible_event_names }} as names
+        on {{ unlinked.match_columns("metrics", "names", key) }}
 
     -- A batch that has not been counted yet can't have history beyond the policy.
     union all
@@ -144,8 +189,8 @@
         on {{ unlinked.match_columns("metrics", "names", key) }}
     where not is_stored and start_day < {{ next_day }}
 
-    -- History within the policy. A repeated event_id is looked for as far back as the policy
-    -- allows.
+    -- History within the policy. Repeats of an event_id, and an alias's earlier events, are
+    -- sought as far back as it allows.
     union all
     select
         names.event_name,
@@ -155,7 +200,7 @@
             + 1
             - least(
                 {{ policy_days }},
-                {% if context.event_columns.event_id.type == "absent" %}
+                {% if context.event_columns.event_id.type == "absent" and not context.identities %}
                     {{ grace_days }} + greatest(
                         history_days,
                         case

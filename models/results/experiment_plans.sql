@@ -1,0 +1,6 @@
+{{ config(materialized="view", enabled=unlinked.has_estimates("experiments")) }}
+
+-- The columns are those of the contract, in _results.yml.
+select {{ model.columns | join(", ") }}
+from {{ ref("unlinked", "unlinked_readout") }}
+where kind = 'plan'
