@@ -2,42 +2,26 @@
 {% macro build_struct(fields) %}
     {{ return(adapter.dispatch("build_struct", "unlinked")(fields)) }}
 {% endmacro %}
-{% macro default__build_struct(fields) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
 
 {# In a select list: one row per element. #}
 {% macro unnest_array(array) %}
     {{ return(adapter.dispatch("unnest_array", "unlinked")(array)) }}
-{% endmacro %}
-{% macro default__unnest_array(array) %}
-    {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}
 
 {# Scans, as {rows, position, value}, that together visit the columns <prefix>_0, <prefix>_1, ... #}
 {% macro list_column_scans(rows, prefix, count) %}
     {{ return(adapter.dispatch("list_column_scans", "unlinked")(rows, prefix, count)) }}
 {% endmacro %}
-{% macro default__list_column_scans(rows, prefix, count) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
 
 {% macro build_array(items) %}
     {{ return(adapter.dispatch("build_array", "unlinked")(items | join(", "))) }}
 {% endmacro %}
-{% macro default__build_array(items) %} {% do unlinked.raise_unsupported_adapter() %} {% endmacro %}
 
 {% macro get_array_type(element_type) %}
     {{ return(adapter.dispatch("get_array_type", "unlinked")(element_type)) }}
-{% endmacro %}
-{% macro default__get_array_type(element_type) %}
-    {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}
 
 {# In a select list: one row per index of parallel `arrays`, given by their elements' names. The index starts at 0. #}
 {% macro unnest_arrays(arrays, index_name=none) %}
     {{ return(adapter.dispatch("unnest_arrays", "unlinked")(arrays, index_name)) }}
-{% endmacro %}
-{% macro default__unnest_arrays(arrays, index_name) %}
-    {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}

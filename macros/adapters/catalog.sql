@@ -2,40 +2,25 @@
 {% macro list_scanned_tables(relation) %}
     {{ return(adapter.dispatch("list_scanned_tables", "unlinked")(relation)) }}
 {% endmacro %}
-{% macro default__list_scanned_tables(relation) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
 
 {# The tables named `identifier`, in every schema that the connection can see. #}
 {% macro find_tables(identifier) %}
     {{ return(adapter.dispatch("find_tables", "unlinked")(identifier)) }}
-{% endmacro %}
-{% macro default__find_tables(identifier) %}
-    {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}
 
 {# The SQL of those of `relations` that are views, by format_table_name. #}
 {% macro get_view_definitions(relations) %}
     {{ return(adapter.dispatch("get_view_definitions", "unlinked")(relations)) }}
 {% endmacro %}
-{% macro default__get_view_definitions(relations) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
 
 {# The format_table_name of the table that a user names by `parts`, which may omit its schema. #}
 {% macro qualify_table_name(parts) %}
     {{ return(adapter.dispatch("qualify_table_name", "unlinked")(parts) | lower) }}
 {% endmacro %}
-{% macro default__qualify_table_name(parts) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
 
 {# What stores a table, in lower case: duckdb, postgres, ducklake, delta, iceberg, hudi or another. #}
 {% macro get_table_format(relation) %}
     {{ return(adapter.dispatch("get_table_format", "unlinked")(relation)) }}
-{% endmacro %}
-{% macro default__get_table_format(relation) %}
-    {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}
 
 {# A relation's unquoted, lower-case name, for messages and comparisons. #}
@@ -65,7 +50,4 @@
 {# Whether a relation has an outer join, through any depth of views. #}
 {% macro has_outer_join(relation) %}
     {{ return(adapter.dispatch("has_outer_join", "unlinked")(relation)) }}
-{% endmacro %}
-{% macro default__has_outer_join(relation) %}
-    {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}

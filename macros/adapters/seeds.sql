@@ -6,6 +6,3 @@
 {% macro read_seed_file(seed, table_width) %}
     {{ return(adapter.dispatch("read_seed_file", "unlinked")(seed, table_width)) }}
 {% endmacro %}
-{% macro default__read_seed_file(seed, table_width) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}

@@ -17,6 +17,11 @@
     {{ return("unlinked__" ~ name) }}
 {% endmacro %}
 
+{# An expression for the secret value of `query`. #}
+{% macro declare_scalar(name, query) %}
+    {{ return(adapter.dispatch("declare_scalar", "unlinked")("unlinked__" ~ name, query)) }}
+{% endmacro %}
+
 {# Frees the memory of sensitive working tables, given in the reverse of their build order. #}
 {% macro release_temp_tables(relations) %}
     {% do adapter.dispatch("release_temp_tables", "unlinked")(relations) %}
@@ -35,8 +40,8 @@
 {% endmacro %}
 
 {# A fast hash of some expressions. It differs between engines and versions, and is not part of the format. #}
-{% macro hash_quickly(expressions, modulus) %}
-    {{ return(adapter.dispatch("hash_quickly", "unlinked")(expressions | join(", "), modulus)) }}
+{% macro compute_noncryptographic_hash(expressions, modulus) %}
+    {{ return(adapter.dispatch("compute_noncryptographic_hash", "unlinked")(expressions | join(", "), modulus)) }}
 {% endmacro %}
 
 {# An array of the integers from `first` to `last`, which must not be less than `first`. #}
@@ -85,9 +90,6 @@
 {% macro update_rows(relation, values, condition) %}
     {% do adapter.dispatch("update_rows", "unlinked")(relation, values, condition) %}
 {% endmacro %}
-{% macro default__update_rows(relation, values, condition) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
 
 {% macro can_delete_from(relation) %}
     {{ return(adapter.dispatch("can_delete_from", "unlinked")(relation)) }}
@@ -135,58 +137,3 @@
 {% macro count_rows(relation, condition="true") %}
     {{ return(unlinked.fetch_rows("select count(*) as n from " ~ relation ~ " where " ~ condition)[0].n) }}
 {% endmacro %}
-
-{% macro default__create_temp_table(name, query) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__create_sensitive_temp_table(name, query) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__extend_sensitive_temp_table(name, query, part_index) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__release_temp_tables(relations) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__release_all() %} {% do unlinked.raise_unsupported_adapter() %} {% endmacro %}
-{% macro default__execute_statement(statement) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__get_row_key(table, number_column, text_column) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__hash_quickly(arguments, modulus) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__list_integers(first, last) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__get_memory_limit() %} {% do unlinked.raise_unsupported_adapter() %} {% endmacro %}
-{% macro default__create_table(relation, query) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__create_missing_table(relation, query) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__replace_rows(relation, condition, columns, query) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__create_noise_secret(name) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__rewrite_table(relation, query) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__finish_rewrite(relation) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__insert_by_name(relation, columns, query) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__delete_rows(relation, condition) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__can_delete_from(relation) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
-{% macro default__has_transactions() %} {% do unlinked.raise_unsupported_adapter() %} {% endmacro %}

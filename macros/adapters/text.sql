@@ -5,9 +5,6 @@
 {% macro quote_literal(value) %}
     {{ return(adapter.dispatch("quote_literal", "unlinked")(value | string)) }}
 {% endmacro %}
-{% macro default__quote_literal(value) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
 
 {% macro quote_identifier(name) %}
     {% set quote = adapter.quote("")[0] %}
@@ -18,24 +15,15 @@
 {% macro split_string(text, separator) %}
     {{ return(adapter.dispatch("split_string", "unlinked")(text, separator)) }}
 {% endmacro %}
-{% macro default__split_string(text, separator) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
 
 {# Replaces every match of a regular expression. `pattern` and `replacement` are not escaped. #}
 {% macro replace_all(text, pattern, replacement) %}
     {{ return(adapter.dispatch("replace_all", "unlinked")(text, pattern, replacement)) }}
 {% endmacro %}
-{% macro default__replace_all(text, pattern, replacement) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
 
 {# Whether the whole of `text` matches a regular expression. `pattern` is not escaped. #}
 {% macro matches_pattern(text, pattern) %}
     {{ return(adapter.dispatch("matches_pattern", "unlinked")(text, pattern)) }}
-{% endmacro %}
-{% macro default__matches_pattern(text, pattern) %}
-    {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}
 
 {# A relation's (column, type) pairs. The list is empty if the relation has not been built. #}

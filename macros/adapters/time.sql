@@ -6,40 +6,25 @@
 {% macro convert_time_to_micros(time, type) %}
     {{ return(adapter.dispatch("convert_time_to_micros", "unlinked")(time, type)) }}
 {% endmacro %}
-{% macro default__convert_time_to_micros(time, type) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
 
 {# The inverse of `micros`: a constant of a timestamp type. #}
 {% macro build_timestamp(micros, type) %}
     {{ return(adapter.dispatch("build_timestamp", "unlinked")(micros, type)) }}
-{% endmacro %}
-{% macro default__build_timestamp(micros, type) %}
-    {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}
 
 {# Microseconds since 1970 of year-first text that has no zone, or ends in Z. Null if invalid. #}
 {% macro parse_utc_text(text) %}
     {{ return(adapter.dispatch("parse_utc_text", "unlinked")(text)) }}
 {% endmacro %}
-{% macro default__parse_utc_text(text) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
 
 {# Microseconds since 1970 of year-first text that ends in an offset or a zone name. Null if invalid. #}
 {% macro parse_zoned_text(text) %}
     {{ return(adapter.dispatch("parse_zoned_text", "unlinked")(text)) }}
 {% endmacro %}
-{% macro default__parse_zoned_text(text) %}
-    {% do unlinked.raise_unsupported_adapter() %}
-{% endmacro %}
 
 {# Days since 1970 of a date. #}
 {% macro convert_date_to_day(date) %}
     {{ return(adapter.dispatch("convert_date_to_day", "unlinked")(date)) }}
-{% endmacro %}
-{% macro default__convert_date_to_day(date) %}
-    {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}
 
 {% macro convert_day_to_date(day) %}
@@ -49,7 +34,4 @@
 {# The timestamp of an expression in microseconds since 1970. #}
 {% macro convert_micros_to_timestamp(micros) %}
     {{ return(adapter.dispatch("convert_micros_to_timestamp", "unlinked")(micros)) }}
-{% endmacro %}
-{% macro default__convert_micros_to_timestamp(micros) %}
-    {% do unlinked.raise_unsupported_adapter() %}
 {% endmacro %}

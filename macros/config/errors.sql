@@ -28,10 +28,10 @@
         {% set candidate_pairs = set(modules.re.findall(pairs, " " ~ candidate | lower ~ " ")) %}
         {% do scored.append({
             "name": candidate,
-            "likeness": 2 * (candidate_pairs.intersection(name_pairs) | length) / (candidate_pairs | length + name_pairs | length),
+            "similarity": 2 * (candidate_pairs.intersection(name_pairs) | length) / (candidate_pairs | length + name_pairs | length),
         }) %}
     {% endfor %}
-    {{ return(scored | max(attribute="likeness")) }}
+    {{ return(scored | max(attribute="similarity")) }}
 {% endmacro %}
 
 {% macro validate_known_names(names, known, what) %}

@@ -1,4 +1,4 @@
-{# The relations that may leave the warehouse, by half. Moments never do. #}
+{# The relations that may leave the warehouse, by feature. Moments never do. #}
 {% macro get_exported_names() %}
     {{ return({
         "experiments": [
@@ -19,14 +19,14 @@
     }) }}
 {% endmacro %}
 
-{# The pre-hook of a half's export model. Its `ref` calls are that model's dependencies. #}
-{% macro export_during_build(half) %}
-    {% for name in unlinked.get_exported_names()[half] %}
+{# The pre-hook of a feature's export model. Its `ref` calls are that model's dependencies. #}
+{% macro export_during_build(feature) %}
+    {% for name in unlinked.get_exported_names()[feature] %}
         {% do ref("unlinked", name) %}
     {% endfor %}
     {% if execute and (flags.EMPTY or invocation_args_dict.get("sample")) %}
         {% do unlinked.log_info("the export keeps its files, because --empty and --sample give partial results.") %}
-    {% elif execute %} {% do unlinked.write_export([half], unlinked.get_export_directory()) %}
+    {% elif execute %} {% do unlinked.write_export([feature], unlinked.get_export_directory()) %}
     {% endif %}
 {% endmacro %}
 

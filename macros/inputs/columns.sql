@@ -51,7 +51,7 @@
     {% set absent = (required + optional) | reject("in", columns) | list %}
     {% for name in columns if absent and name not in required + optional %}
         {% set nearest = unlinked.find_nearest_name(name, absent) %}
-        {% if nearest.likeness >= 0.8 %}
+        {% if nearest.similarity >= 0.8 %}
             {% do unlinked.raise_error(
                 label ~ " has a column " ~ name ~ " but none named " ~ nearest.name
                 ~ ". Rename it, or add " ~ nearest.name ~ " as well."
@@ -70,7 +70,7 @@
         {% set nearest = unlinked.find_nearest_name(name, known_names) %}
         {% do exceptions.warn(
             "unlinked: the " ~ role ~ " input has an unknown column " ~ name | tojson ~ ", which is ignored. "
-            ~ ("Did you mean " ~ nearest.name ~ "? " if nearest.likeness >= 0.4 else "")
+            ~ ("Did you mean " ~ nearest.name ~ "? " if nearest.similarity >= 0.4 else "")
             ~ "If the column is your own, start its name with `_`."
         ) %}
     {% endfor %}

@@ -74,7 +74,7 @@
                 ) as unit_counts
             where events > 0 or incomplete > 0
         ) as shares
-    inner join {{ unit_buckets }} as placed using (unit_key)
+    inner join {{ unit_buckets }} as bucketed using (unit_key)
     group by population, batch_day, cluster, bucket
 {% endmacro %}
 

@@ -5,7 +5,7 @@
 
 {# The pre-hook of unlinked_publication. Its `ref` calls are that model's dependencies. #}
 {% macro publish_during_build() %}
-    {% for half, names in unlinked.get_exported_names().items() if unlinked.has_estimates(half) %}
+    {% for feature, names in unlinked.get_exported_names().items() if unlinked.has_estimates(feature) %}
         {% for name in names %} {% do ref("unlinked", name) %} {% endfor %}
     {% endfor %}
     {% if execute and flags.WHICH in ["run", "build"] %}
@@ -52,7 +52,7 @@
 
 {% macro list_built_results() %}
     {% set results = [] %}
-    {% for half, names in unlinked.get_exported_names().items() if unlinked.has_estimates(half) %}
+    {% for feature, names in unlinked.get_exported_names().items() if unlinked.has_estimates(feature) %}
         {% for name in names if unlinked.find_model_relation(name) %}
             {% do results.append({"name": name, "relation": unlinked.get_model_relation(name)}) %}
         {% endfor %}

@@ -1,9 +1,9 @@
 {#
     What keeps events in the source: per event name (null for undeclared names), a first batch day
-    and a reason. A need covers every later day too, unless `is_single_day`. `is_stalled` marks one that
+    and a reason. A constraint covers every later day too, unless `is_single_day`. `is_stalled` marks one that
     only the operator can end. `high_watermark` is the last day that the store has counted.
 #}
-{% macro select_retention_needs(context, plan, high_watermark) %}
+{% macro select_retention_constraints(context, plan, high_watermark) %}
     {% set next_day = high_watermark + 1 %}
     {% set key = ["experiment_id", "metric"] %}
     {% set records = context.store %}
@@ -284,16 +284,16 @@
     where not is_deleted and events_read > 0
 {% endmacro %}
 
-{# Whether a need covers a partition. A single day's need includes rows that landed after their day was purged. #}
-{% macro is_needed(partitions, needs) -%}
-    {{ partitions }}.event_name is not distinct from {{ needs }}.event_name
+{# Whether a constraint covers a partition. A single day's constraint includes rows that landed after their day was purged. #}
+{% macro is_needed(partitions, constraints) -%}
+    {{ partitions }}.event_name is not distinct from {{ constraints }}.event_name
     and case
-        when {{ needs }}.is_single_day
+        when {{ constraints }}.is_single_day
         then
-            {{ partitions }}.loaded_day = {{ needs }}.from_day
-            or {{ partitions }}.loaded_day > {{ needs }}.from_day
+            {{ partitions }}.loaded_day = {{ constraints }}.from_day
+            or {{ partitions }}.loaded_day > {{ constraints }}.from_day
             and {{ partitions }}.batch_day > {{ partitions }}.loaded_day
-        else {{ partitions }}.batch_day >= {{ needs }}.from_day
+        else {{ partitions }}.batch_day >= {{ constraints }}.from_day
     end
 {%- endmacro %}
 

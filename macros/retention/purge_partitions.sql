@@ -76,10 +76,11 @@
 
 {# The planned partitions that nothing needs. #}
 {% macro select_unneeded_partitions(context, plan) %}
-    {% set needs = unlinked.select_retention_needs(context, plan, unlinked.get_store_progress(context.store).high_watermark) %}
+    {% set constraints = unlinked.select_retention_constraints(context, plan, unlinked.get_store_progress(context.store).high_watermark) %}
     select partitions.*
     from ({{ unlinked.select_live_partitions(plan) }}) as partitions
-    anti join ({{ needs }}) as needs on {{ unlinked.is_needed("partitions", "needs") }}
+    anti join
+        ({{ constraints }}) as constraints on {{ unlinked.is_needed("partitions", "constraints") }}
 {% endmacro %}
 
 {#

@@ -37,21 +37,21 @@
 {% macro select_event_retention(context, plan, high_watermark, previous_rows) %}
     {% set is_policy_declared = var("unlinked_event_retention_days", none) is not none %}
     with
-        needs as ({{ unlinked.select_retention_needs(context, plan, high_watermark) }}),
+        constraints as ({{ unlinked.select_retention_constraints(context, plan, high_watermark) }}),
 
         partitions as ({{ unlinked.select_live_partitions(plan) }}),
 
         bounds as (
             select
-                needs.event_name,
+                constraints.event_name,
                 is_stalled,
                 priority,
                 reason,
                 min(batch_day) as oldest_day,
                 least(case when not is_single_day then from_day end, min(loaded_day)) as needed_from
-            from needs
-            left join partitions on {{ unlinked.is_needed("partitions", "needs") }}
-            group by needs.event_name, from_day, is_single_day, is_stalled, priority, reason
+            from constraints
+            left join partitions on {{ unlinked.is_needed("partitions", "constraints") }}
+            group by constraints.event_name, from_day, is_single_day, is_stalled, priority, reason
         ),
 
         ranked as (
@@ -102,7 +102,7 @@
                 on ranked.event_name is not distinct from oldest.event_name
         ),
 
-        judged as (
+        classified as (
             select
                 *,
                 false
@@ -116,7 +116,7 @@
                 (
                     select count(*) > 0 or {{ is_policy_declared }} as is_purging
                     from ({{ unlinked.select_purge_log(context) }}) as purge_log
-                ) as habits
+                ) as purge_usage
             where reason_rank = 1
         )
 
@@ -150,7 +150,7 @@
         end as overdue_severity,
         cast(unpurged_day as int) as unpurged_day,
         is_purge_missed
-    from judged
+    from classified
 {% endmacro %}
 
 {# The same columns for each experiment's assignments, which the policy doesn't cover. #}
@@ -206,5 +206,5 @@
             from {{ store }}
             cross join (select max(store_write_id) as store_write_id from {{ table }}) as written
             where kind in ('source', 'ledger') and write_id <= store_write_id
-        ) as currency
+        ) as freshness
 {% endmacro %}

@@ -1,7 +1,7 @@
 {# The steps of a run for the last finished day, in one group and hash partition, as {name, query}. Nothing is built. #}
 {% macro compile_rollup_steps(store) %}
     {% set context = dict(
-        unlinked.read_context_settings(store), key_ring="unlinked__keys", key_fingerprints=["<fingerprint>"], memory_bytes=none, compiled_steps=[]
+        unlinked.read_context_settings(store), key_ring="unlinked__keys", checksum_salt="0", key_fingerprints=["<fingerprint>"], memory_bytes=none, compiled_steps=[]
     ) %}
     {% if not execute or not load_relation(context.metrics) or not load_relation(context.events) %}
         {{ return([]) }}

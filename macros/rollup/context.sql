@@ -20,6 +20,7 @@
         event_tables=unlinked.list_scanned_tables(settings.events),
         postgres=unlinked.describe_postgres_inputs(settings),
         key_ring=keys,
+        checksum_salt=unlinked.declare_checksum_salt(keys),
         key_fingerprints=key_fingerprints,
         last_write_id=unlinked.migrate_store(context),
     )) }}

@@ -33,7 +33,7 @@
             (select * from {{ plan.errors }} where is_hold and metric is null) as errors using (
                 experiment_id
             )
-        where not is_sealed
+        where not is_immutable
     )
 {%- endmacro %}
 
@@ -95,7 +95,7 @@
                     where lost_write_id is not null
                     group by experiment_id, metric
                 ) as losses using (experiment_id, metric)
-            where stored_days > 0 and not is_sealed
+            where stored_days > 0 and not is_immutable
         ) as counted
     where change_count > 0 and loss_count = 0
 {% endmacro %}

@@ -107,7 +107,7 @@
         {% if group.partition_count > 1 or not group.segment_names %}
             {% do steps.update(units=unlinked.build_units(context, plan, partition, steps)) %}
         {% endif %}
-        {% do steps.update(unlinked.build_enrollment_steps(context, partition, steps, unlinked.is_touched_unit(context, partition))) %}
+        {% do steps.update(unlinked.build_enrollment_steps(context, partition, steps, unlinked.needs_hashing(context, partition))) %}
         {% set arrivals = unlinked.fetch_rows(unlinked.select_arrival_summary(context, steps.units)) %}
         {% set id_count = unlinked.count_rows(steps.digests) if group.experiment_count > 1 and not group.enrolled_aliases else none %}
         {% for date_range in unlinked.split_date_ranges(context, group, group.days, arrivals) %}

@@ -76,15 +76,15 @@
     {{ return(steps) }}
 {% endmacro %}
 
-{# Hashes one partition's units, and counts them. `is_touched` says which units this run needs. #}
-{% macro build_enrollment_steps(context, group, unit_steps, is_touched) %}
+{# Hashes one partition's units, and counts them. `needs_hashing` says which units this run needs. #}
+{% macro build_enrollment_steps(context, group, unit_steps, needs_hashing) %}
     {% set steps, part_index = dict(unit_steps), group.partition_index %}
     {% if group.experiment_count > 1 or group.segment_names %}
         {% do steps.update(digests=unlinked.build_step(
-            context, "digests", unlinked.select_shared_digests(group, steps.units, steps.segmentations, is_touched), true
+            context, "digests", unlinked.select_shared_digests(group, steps.units, steps.segmentations, needs_hashing), true
         )) %}
     {% endif %}
-    {% do steps.update(unit_buckets=unlinked.build_step(context, "unit_buckets", unlinked.select_unit_buckets(group, steps, is_touched), true)) %}
+    {% do steps.update(unit_buckets=unlinked.build_step(context, "unit_buckets", unlinked.select_unit_buckets(group, steps, needs_hashing), true)) %}
     {% set entries = "(" ~ unlinked.select_entries(context, group, steps) ~ ")" %}
     {% if group.has_subsets %}
         {% set entries = unlinked.build_step(context, "entries", "select * from " ~ entries ~ " as entries", true) %}
@@ -117,18 +117,18 @@
         if measures | selectattr("value") | list else "(select 1 as pivot_row)" %}
     {% set sums = unlinked.define_event_sums(context, pass, measures) %}
     {% set contributions = unlinked.define_contributions(pass, measures, sums, unlinked.select_unit_days(context, group, steps, pass, measures, sums, pivots)) %}
-    {% set placed = "(" ~ unlinked.select_placed_contributions(contributions.query, steps.unit_buckets) ~ ")" %}
+    {% set bucketed = "(" ~ unlinked.select_bucketed_contributions(contributions.query, steps.unit_buckets) ~ ")" %}
     {% set built = {} %}
     {% if group.has_subsets %}
-        {% set placed = unlinked.build_step(context, "contributions" ~ suffix, "select * from " ~ placed ~ " as placed", true) %}
+        {% set bucketed = unlinked.build_step(context, "contributions" ~ suffix, "select * from " ~ bucketed ~ " as bucketed", true) %}
         {% do built.update(subset_totals=unlinked.build_step(
-            context, "subset_totals", unlinked.select_subset_totals(placed, contributions.outputs, steps), part_index=part_counts.get("subset_totals", 0)
+            context, "subset_totals", unlinked.select_subset_totals(bucketed, contributions.outputs, steps), part_index=part_counts.get("subset_totals", 0)
         )) %}
     {% endif %}
     {% do built.update(cells=unlinked.build_step(
-        context, "cells", unlinked.select_cluster_sums(placed, contributions.outputs, pivots), part_index=part_counts.get("cells", 0)
+        context, "cells", unlinked.select_cluster_sums(bucketed, contributions.outputs, pivots), part_index=part_counts.get("cells", 0)
     )) %}
-    {% do unlinked.release_steps(context, [placed] if group.has_subsets else []) %}
+    {% do unlinked.release_steps(context, [bucketed] if group.has_subsets else []) %}
     {{ return(built) }}
 {% endmacro %}
 

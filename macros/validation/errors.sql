@@ -1,13 +1,13 @@
 {#
     The columns of the run report. A blocking error (`is_hold`) stops one experiment, or one metric from one
-    day on, and everything else is stored. Other rows are notices.
+    day on, and everything else is stored. Other rows are notices. Without `check_name`, the row has that column.
 #}
 {% macro select_error_columns(check_name, message, value="null", metric="null", from_day="0", is_hold="true", experiment_id="experiment_id") %}
     {{ experiment_id }} as experiment_id,
     {{ unlinked.cast_text(metric) }} as metric,
     cast({{ from_day }} as int) as from_day,
     {{ is_hold }} as is_hold,
-    '{{ check_name }}' as check_name,
+    {{ "'" ~ check_name ~ "'" if check_name else "check_name" }} as check_name,
     cast({{ value }} as double) as value,
     {{ message }} as message
 {% endmacro %}

@@ -1,4 +1,4 @@
-"""Logins and percentile caps under daily purges. Each experiment has ids and an event name of its own."""
+"""Logins and percentile caps under daily purges. Each experiment has its own ids and events."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""`experiment_plans` from stored sums. `make calibrate` compares its power with simulated experiments."""
+"""`experiment_plans` from stored sums. `make calibrate` checks its power by simulation."""
 
 import pytest
 from retention.routine import Routine, concat_datasets, generate_dataset, get_date

@@ -137,7 +137,7 @@ def generate_history(rng):
 
 
 def add_aliases(assignments, events, rng):
-    """A fifth of the units have events under an alias, which is linked up to two days after the first.
+    """A fifth of the units have events under an alias, whose link is up to two days late.
 
     Some aliases have a second link, and some links would move a unit that is enrolled.
     """

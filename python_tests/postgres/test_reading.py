@@ -146,7 +146,6 @@ def test_a_view_that_defeats_pushdown_is_reported_and_read_once(project, databas
     assert_oracle_effects(routine)
 
 
-@pytest.mark.xfail(reason="A read of more than memory_limit bytes in place runs out of memory.")
 def test_a_backfill_larger_than_memory_is_read_in_place(project, database):
     dataset = generate_dataset(METRICS[3:], 2)
     routine = PostgresRoutine(project, database, dataset, event_retention_days=60)

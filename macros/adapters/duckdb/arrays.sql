@@ -1,11 +1,11 @@
-{% macro duckdb__build_struct(fields) %}
+{% macro default__build_struct(fields) %}
     {{ return("struct_pack(" ~ fields.items() | map("join", " := ") | join(", ") ~ ")") }}
 {% endmacro %}
 
-{% macro duckdb__unnest_array(array) %} {{ return("unnest(" ~ array ~ ")") }} {% endmacro %}
+{% macro default__unnest_array(array) %} {{ return("unnest(" ~ array ~ ")") }} {% endmacro %}
 
 {# DuckDB is fastest with one scan per column. #}
-{% macro duckdb__list_column_scans(rows, prefix, count) %}
+{% macro default__list_column_scans(rows, prefix, count) %}
     {% set scans = [] %}
     {% for index in range(count) %}
         {% do scans.append({"rows": rows, "position": index, "value": prefix ~ "_" ~ index}) %}
@@ -13,11 +13,11 @@
     {{ return(scans) }}
 {% endmacro %}
 
-{% macro duckdb__build_array(items) %} {{ return("[" ~ items ~ "]") }} {% endmacro %}
+{% macro default__build_array(items) %} {{ return("[" ~ items ~ "]") }} {% endmacro %}
 
-{% macro duckdb__get_array_type(element_type) %} {{ return(element_type ~ "[]") }} {% endmacro %}
+{% macro default__get_array_type(element_type) %} {{ return(element_type ~ "[]") }} {% endmacro %}
 
-{% macro duckdb__unnest_arrays(arrays, index_name) %}
+{% macro default__unnest_arrays(arrays, index_name) %}
     {% set items = ["unnest(range(len(" ~ arrays.values() | first ~ "))) as " ~ index_name] if index_name else [] %}
     {% for name, array in arrays.items() %}
         {% do items.append("unnest(" ~ array ~ ") as " ~ name) %}

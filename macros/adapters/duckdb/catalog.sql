@@ -1,4 +1,4 @@
-{% macro duckdb__list_scanned_tables(relation) %}
+{% macro default__list_scanned_tables(relation) %}
     {% set tables = {} %}
     {% for scanned in unlinked.list_plan_tables(relation) %}
         {% for table in (unlinked.list_postgres_base_tables(scanned) if unlinked.is_in_postgres(scanned) else [scanned]) %}
@@ -10,9 +10,9 @@
 
 {# Reads the unoptimized plan, because the optimizer removes the scan of an empty table. #}
 {% macro list_plan_tables(relation) %}
-    {% do unlinked.duckdb__execute_statement("set session explain_output = 'all'") %}
+    {% do unlinked.default__execute_statement("set session explain_output = 'all'") %}
     {% set plan = unlinked.fetch_rows("explain (format json) select * from " ~ relation)[0].explain_value %}
-    {% do unlinked.duckdb__execute_statement("reset session explain_output") %}
+    {% do unlinked.default__execute_statement("reset session explain_output") %}
     {% set tables = [] %}
     {% for name in modules.re.findall('"Table": ("(?:[^"\\\\]|\\\\.)*")', plan) | unique(case_sensitive=true) %}
         {% set parts = unlinked.split_qualified_name(fromjson(name)) %}
@@ -37,7 +37,7 @@
     {{ return(named or candidates) }}
 {% endmacro %}
 
-{% macro duckdb__find_tables(identifier) %}
+{% macro default__find_tables(identifier) %}
     {% set query %}
         select database_name, schema_name, table_name from duckdb_tables()
         where lower(table_name) = lower({{ unlinked.quote_literal(identifier) }}) and not temporary
@@ -50,7 +50,7 @@
     {{ return(tables) }}
 {% endmacro %}
 
-{% macro duckdb__get_view_definitions(relations) %}
+{% macro default__get_view_definitions(relations) %}
     {% set query %}
         select lower(concat_ws('.', database_name, schema_name, view_name)) as name, sql from duckdb_views()
         where name in (
@@ -61,11 +61,11 @@
     {{ return(dict(zip(rows | map(attribute="name"), rows | map(attribute="sql")))) }}
 {% endmacro %}
 
-{% macro duckdb__qualify_table_name(parts) %}
+{% macro default__qualify_table_name(parts) %}
     {{ return(([target.database, target.schema][:3 - parts | length] + parts) | join(".")) }}
 {% endmacro %}
 
-{% macro duckdb__get_table_format(relation) %}
+{% macro default__get_table_format(relation) %}
     {% set query %}
         select lower(type) as type from duckdb_databases()
         where lower(database_name) = lower({{ unlinked.quote_literal(relation.database) }})
@@ -73,7 +73,7 @@
     {{ return(unlinked.fetch_rows(query)[0].type) }}
 {% endmacro %}
 
-{% macro duckdb__has_outer_join(relation) %}
+{% macro default__has_outer_join(relation) %}
     {% set plan = unlinked.fetch_rows("explain (format json) select * from " ~ relation)[-1].explain_value %}
     {{ return(modules.re.search('"Join Type": "(LEFT|RIGHT|FULL|OUTER|SINGLE)"', plan) is not none) }}
 {% endmacro %}

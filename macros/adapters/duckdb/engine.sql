@@ -1,12 +1,17 @@
-{% macro duckdb__supports_python_models() %} {{ return(true) }} {% endmacro %}
+{% macro default__supports_python_models() %}
+    {% if execute and target.type != "duckdb" %}
+        {% do unlinked.raise_unsupported_adapter() %}
+    {% endif %}
+    {{ return(true) }}
+{% endmacro %}
 
-{% macro duckdb__get_default_rows_at_a_time() %} {{ return(1500000) }} {% endmacro %}
+{% macro default__get_default_rows_at_a_time() %} {{ return(1500000) }} {% endmacro %}
 
-{% macro duckdb__key_ring() %}
+{% macro default__key_ring() %}
     {{ return("cast(getvariable('unlinked_keys') as string)") }}
 {% endmacro %}
 
-{% macro duckdb__get_spill_fix() %}
+{% macro default__get_spill_fix() %}
     {% set can_spill = unlinked.fetch_rows("select current_setting('temp_directory') <> '' as can_spill")[0].can_spill %}
     {% if not can_spill %} {{ return(none) }} {% endif %}
     {{ return(
@@ -15,7 +20,7 @@
     ) }}
 {% endmacro %}
 
-{% macro duckdb__find_logging_settings() %}
+{% macro default__find_logging_settings() %}
     {% set query %}
         select name
         from duckdb_settings()
@@ -27,4 +32,4 @@
     {{ return(unlinked.fetch_rows(query) | map(attribute="name") | list) }}
 {% endmacro %}
 
-{% macro duckdb__is_shared_server() %} {{ return(false) }} {% endmacro %}
+{% macro default__is_shared_server() %} {{ return(false) }} {% endmacro %}

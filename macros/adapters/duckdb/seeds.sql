@@ -1,4 +1,4 @@
-{% macro duckdb__read_seed_file(seed, table_width) %}
+{% macro default__read_seed_file(seed, table_width) %}
     {% if not table_width %} {{ return(none) }} {% endif %}
     {# The columns are numbered, so nothing is sniffed. The spare ones reveal columns added since the load. #}
     {% set types = [] %}

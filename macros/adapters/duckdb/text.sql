@@ -1,15 +1,15 @@
-{% macro duckdb__quote_literal(value) %}
+{% macro default__quote_literal(value) %}
     {{ return("'" ~ value | replace("'", "''") ~ "'") }}
 {% endmacro %}
 
-{% macro duckdb__split_string(text, separator) %}
+{% macro default__split_string(text, separator) %}
     {{ return("string_split(" ~ text ~ ", '" ~ separator ~ "')") }}
 {% endmacro %}
 
-{% macro duckdb__replace_all(text, pattern, replacement) %}
+{% macro default__replace_all(text, pattern, replacement) %}
     {{ return("regexp_replace(" ~ text ~ ", '" ~ pattern ~ "', '" ~ replacement ~ "', 'g')") }}
 {% endmacro %}
 
-{% macro duckdb__matches_pattern(text, pattern) %}
+{% macro default__matches_pattern(text, pattern) %}
     {{ return("regexp_full_match(" ~ text ~ ", '" ~ pattern ~ "')") }}
 {% endmacro %}

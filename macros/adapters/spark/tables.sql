@@ -77,7 +77,7 @@
     {{ return("concat(" ~ table ~ "." ~ number_column ~ ", ':', " ~ table ~ "." ~ text_column ~ ")") }}
 {% endmacro %}
 
-{% macro spark__hash_quickly(arguments, modulus) %}
+{% macro spark__compute_noncryptographic_hash(arguments, modulus) %}
     {{ return("cast(pmod(xxhash64(" ~ arguments ~ "), " ~ modulus ~ ") as int)") }}
 {% endmacro %}
 
@@ -153,3 +153,5 @@
 {% macro spark__list_integers(first, last) %}
     {{ return("sequence(" ~ first ~ ", " ~ last ~ ")") }}
 {% endmacro %}
+
+{% macro spark__declare_scalar(name, query) %} {{ return("(" ~ query ~ ")") }} {% endmacro %}

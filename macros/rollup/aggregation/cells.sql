@@ -20,7 +20,7 @@
 {%- endmacro %}
 
 {# A pass's sums by population, spec, batch, period and cluster. #}
-{% macro select_cluster_sums(placed, outputs, pivots) %}
+{% macro select_cluster_sums(bucketed, outputs, pivots) %}
     {% set aliases, columns = {}, {} %}
     {% for output in outputs %}
         {% set total, events, day_squares = "(" ~ output.total ~ ")", "cast(" ~ output.events ~ " as double)", "(" ~ output.day_squares ~ ")" %}
@@ -69,7 +69,7 @@
                         {% for aggregate, alias in aliases.items() %}
                             , {{ aggregate }} as {{ alias }}
                         {% endfor %}
-                    from {{ placed }} as placed
+                    from {{ bucketed }} as bucketed
                     group by population, batch_day, period, cluster
                 ) as wide
             cross join {{ pivots }} as pivots
@@ -79,7 +79,7 @@
 {% endmacro %}
 
 {# A pass's outcome totals by subset, for populations whose units have weights of their own. #}
-{% macro select_subset_totals(placed, outputs, steps) %}
+{% macro select_subset_totals(bucketed, outputs, steps) %}
     {% set totals, columns = {}, {} %}
     {% for output in outputs %}
         {% do totals.update({"weighted_" ~ output.spec_index: output.total}) %}
@@ -89,7 +89,7 @@
         population, spec_index, batch_day, subset, {{ unlinked.choose_by_spec(columns) }} as total
     from
         (
-            {{ unlinked.select_subset_sums(placed, steps.populations, steps.unit_weights, ["population", "batch_day"], totals, "period = 0 and has_subsets") }}
+            {{ unlinked.select_subset_sums(bucketed, steps.populations, steps.unit_weights, ["population", "batch_day"], totals, "period = 0 and has_subsets") }}
         ) as wide
     cross join {{ unlinked.list_spec_rows(outputs) }}
 {% endmacro %}

@@ -80,8 +80,8 @@
 {% endmacro %}
 
 {# Contributions with their units' populations, clusters and buckets, in place of the unit. #}
-{% macro select_placed_contributions(contributions, unit_buckets) %}
+{% macro select_bucketed_contributions(contributions, unit_buckets) %}
     select *
     from ({{ contributions }}) as contributions
-    inner join {{ unit_buckets }} as placed using (unit_key)
+    inner join {{ unit_buckets }} as bucketed using (unit_key)
 {% endmacro %}

@@ -161,7 +161,7 @@
     The units that a run must hash: newcomers, and those with events. Finding them costs a scan of the
     events, so all are hashed if the events are as many as the units, or if all units must be counted.
 #}
-{% macro is_touched_unit(context, group) %}
+{% macro needs_hashing(context, group) %}
     {% if group.is_reconciling or group.has_windows or 2 * group.days | sum(attribute="row_count") >= group.assignment_rows %}
         {{ return("true") }}
     {% endif %}

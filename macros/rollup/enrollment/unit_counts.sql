@@ -9,7 +9,7 @@
 #}
 {% macro select_entries(context, group, steps) %}
     {% set offsets = context.utc_offsets %}
-    {% set columns = "placed.population, cluster" ~ (", has_subsets, bucket_" ~ range(8) | join(", bucket_") if group.has_subsets else "") %}
+    {% set columns = "bucketed.population, cluster" ~ (", has_subsets, bucket_" ~ range(8) | join(", bucket_") if group.has_subsets else "") %}
     select
         {{ columns }},
         0 as metric_index,
@@ -18,8 +18,9 @@
         cast(arrival_day < first_new_day as int) as earlier,
         0 as closed,
         0 as units_missing_history
-    from {{ steps.unit_buckets }} as placed
-    inner join {{ steps.populations }} as populations on placed.population = populations.population
+    from {{ steps.unit_buckets }} as bucketed
+    inner join
+        {{ steps.populations }} as populations on bucketed.population = populations.population
     where arrival_day >= first_new_day or has_changed_assignments
 
     {% for is_closing in [false, true] if group.has_windows or group.has_losses and not is_closing %}
@@ -44,7 +45,7 @@
         from
             (
                 select
-                    placed.*,
+                    bucketed.*,
                     metric_index,
                     first_day,
                     available_from,
@@ -58,7 +59,7 @@
                     as start_day,
                     {{ unlinked.convert_micros_to_day(offsets, "(measure_from + window_end_micros - 1)") }}
                     as close_day
-                from {{ steps.unit_buckets }} as placed
+                from {{ steps.unit_buckets }} as bucketed
                 inner join
                     (
                         select distinct
@@ -87,7 +88,7 @@
                         where
                             {{ "window_end_micros is not null" if is_closing else "is_windowed or segmentation = 0 and available_from is not null" }}
                     ) as metrics
-                    on placed.population = metrics.population
+                    on bucketed.population = metrics.population
                 where
                     case
                         when is_windowed
@@ -100,7 +101,7 @@
                         < late_column_day,
                         false
                     )
-            ) as placed
+            ) as bucketed
     {% endfor %}
 {% endmacro %}
 

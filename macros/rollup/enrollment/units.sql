@@ -39,7 +39,7 @@
 {# A condition that keeps one hash partition of the units. #}
 {% macro is_in_partition(unit_id, group, partition_index) %}
     {% if group.partition_count == 1 %} {{ return("true") }} {% endif %}
-    {{ return(unlinked.hash_quickly([unit_id], group.partition_count) ~ " = " ~ partition_index) }}
+    {{ return(unlinked.compute_noncryptographic_hash([unit_id], group.partition_count) ~ " = " ~ partition_index) }}
 {% endmacro %}
 
 {# Each unit's first assignment, and the periods in which its events count. #}

@@ -53,13 +53,12 @@
                 count(*) as row_count,
                 min(assigned_at) as first_assigned_at,
                 sum(
-                    {{ unlinked.hash_quickly([unlinked.hash_quickly(hashed, 2 ** 31 - 1), "checksum_salt"], 16) }}
+                    {{ unlinked.compute_noncryptographic_hash([unlinked.compute_noncryptographic_hash(hashed, 2 ** 31 - 1), context.checksum_salt], 16) }}
                 ) as checksum
             from
                 (
                     {{ unlinked.select_exposures(context, context.assignment_columns.unit_id, segment_names) }}
                 ) as exposures
-            cross join ({{ unlinked.select_checksum_salt(context) }}) as salts
             group by experiment_text, variant_text, arrival_day, is_readable
         ) as counted
     inner join

@@ -254,7 +254,7 @@
                 on declared.experiment_id = segments.experiment_id
         )
 
-    -- A closed experiment needs neither its key nor its assignments. Without them it is sealed.
+    -- A closed experiment needs neither its key nor its assignments. Without them it is immutable.
     select
         *,
         -- Units are enrolled again from this day, if the source allows.
@@ -262,7 +262,7 @@
         is_closed
         and not coalesce(
             has_key and not has_fewer_assignments and definition_changes is null, false
-        ) as is_sealed
+        ) as is_immutable
     from
         (
             select

@@ -121,7 +121,7 @@
                 start_day,
                 end_day,
                 is_closed,
-                is_sealed,
+                is_immutable,
                 cast(floor(least({{ window_start }}, 0) / {{ day_micros }}) as int) as lead_days,
                 cast(
                     start_day + floor({{ window_start }} / {{ day_micros }}) as int
@@ -270,7 +270,7 @@
             inner join
                 {{ steps.metrics }} as metrics
                 on {{ unlinked.match_columns("candidates", "metrics", key) }}
-                and not is_sealed
+                and not is_immutable
             inner join
                 {{ context.store }} as ledger
                 on ledger.kind = 'ledger'
@@ -350,7 +350,7 @@
                     group by all
                 ) as restatements
                 on {{ unlinked.match_columns("metrics", "restatements", key) }}
-            where not (is_sealed and stored_days = 0)
+            where not (is_immutable and stored_days = 0)
         ),
 
         days as (

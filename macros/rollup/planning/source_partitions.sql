@@ -64,7 +64,7 @@
                         )
                     else
                         {{ "stored.loaded_day in (select loaded_day from " ~ steps.day_counts ~ " where row_count = 0)" if steps.day_counts else "false" }}
-                end as is_gone
+                end as is_newly_deleted
             from {{ steps.stored_partitions }} as stored
             left join
                 observed
@@ -125,7 +125,7 @@
                     > latest.events_read - latest.events_without_unit,
                     false
                 ) as is_rewritten,
-                coalesce(latest.is_live and not latest.is_gone, false) as is_continued,
+                coalesce(latest.is_live and not latest.is_newly_deleted, false) as is_continued,
                 greatest(
                     latest.events_read - observed.events_read - coalesce(renamed_rows, 0), 0
                 ) as missing_rows,
@@ -223,7 +223,7 @@
                 (
                     select count(*) > 0 as has_losses
                     from compared
-                    where is_gone or lost_write_id is not null
+                    where is_newly_deleted or lost_write_id is not null
                 ) as losses
             union all
             select
@@ -235,10 +235,10 @@
                 source_rows,
                 {{ carried | join(", ") }},
                 coalesce(lost_rows, 0),
-                is_gone or is_deleted,
+                is_newly_deleted or is_deleted,
                 grown_write_id,
-                case when is_gone then {{ write_id }} else lost_write_id end,
-                is_gone
+                case when is_newly_deleted then {{ write_id }} else lost_write_id end,
+                is_newly_deleted
             from compared
         ),
 

@@ -7,7 +7,7 @@
 {% endmacro %}
 
 {#
-    The events columns that the definitions read: `value_columns` are measured, and `checksum_columns` are all.
+    The events columns that the definitions read: `value_columns` are measured, and `row_hash` is a keyed hash of all.
     Checksums are comparable if their `checksum_version` is equal. It changes with the key, those columns and
     the engine's hash function.
 #}
@@ -24,24 +24,15 @@
     {% set signature = unlinked.quote_literal(columns | map(attribute="sql") | join ~ columns | map(attribute="type") | join) %}
     {{ return({
         "value_columns": value_columns | unique | sort,
-        "checksum_columns": columns | map(attribute="sql") | list,
-        "checksum_version": "(select " ~ unlinked.hash_quickly([signature, "1.5e0", "checksum_salt"], 2 ** 31 - 1)
-            ~ " from (" ~ unlinked.select_checksum_salt(context) ~ ") as salts)",
+        "row_hash": unlinked.compute_noncryptographic_hash(columns | map(attribute="sql") | list + [context.checksum_salt], 2 ** 30),
+        "checksum_version": unlinked.compute_noncryptographic_hash([signature, "1.5e0", context.checksum_salt], 2 ** 31 - 1),
     }) }}
 {% endmacro %}
 
-{% macro select_checksum_salt(context) %}
-    select
-        min(
-            {{ unlinked.parse_hex_digits(unlinked.compute_salt(["'checksum'", "secret"]), 1) }}
-        ) as checksum_salt
-    from {{ context.key_ring }}
-    where key_rank = 1
-{% endmacro %}
-
-{# A keyed hash of a row of the events, which must be joined to `select_checksum_salt`. #}
-{% macro compute_row_hash(content) %}
-    {{ return(unlinked.hash_quickly(content.checksum_columns + ["checksum_salt"], 2 ** 30)) }}
+{# An expression for the salt of the checksums, which comes from the newest key. #}
+{% macro declare_checksum_salt(key_ring) %}
+    {% set salt = unlinked.parse_hex_digits(unlinked.compute_salt(["'checksum'", "secret"]), 1) %}
+    {{ return(unlinked.declare_scalar("checksum_salt", "select min(" ~ salt ~ ") from " ~ key_ring ~ " where key_rank = 1")) }}
 {% endmacro %}
 
 {# The stored part of a sum of row hashes. Two bits a row are too few to identify a small partition's units. #}
@@ -66,9 +57,8 @@
                 {{ unlinked.parse_instant(context.utc_offsets, columns.loaded_at) }}
                 as loaded_micros,
                 {{ unlinked.cast_column_text(columns.event_name) }} as event_name,
-                {{ unlinked.compute_row_hash(plan.content) }} as row_hash
+                {{ plan.content.row_hash }} as row_hash
             from {{ context.events }}
-            cross join ({{ unlinked.select_checksum_salt(context) }}) as salts
             where {{ condition }}
         ) as events
     left join {{ plan.known_names }} as known on events.event_name = known.event_name
@@ -136,7 +126,7 @@
                     {{ unlinked.cast_column_text(columns.event_name) }} as event_name,
                     {{ unlinked.has_unit(columns.unit_id) }} as has_unit,
                     {{ columns.event_id.sql }} is not null as has_event_id,
-                    {{ unlinked.compute_row_hash(content) }} as row_hash,
+                    {{ content.row_hash }} as row_hash,
                     {% for name in content.value_columns %}
                         {{ unlinked.parse_event_value(columns[name], "null") }}
                         as value_{{ loop.index }},
@@ -145,7 +135,6 @@
                     {{ unlinked.parse_occurred_at(offsets, columns.occurred_at) }} as occurred_at,
                     {{ unlinked.parse_instant(offsets, columns.loaded_at) }} as loaded_at
                 from {{ context.events }}
-                cross join ({{ unlinked.select_checksum_salt(context) }}) as salts
                 where {{ condition }} {{ "union all" if not loop.last }}
             {% endfor %}
         ) as typed

@@ -1,20 +1,11 @@
-{#
-    The acknowledgements, each with the dates of the incidents that it covers. By its check's rule, those are
-    its own `day`, or also the `earlier_days` or the `later_days`.
-#}
+{# The acknowledgements, each with the dates that it covers: its own `day`, or also the `earlier_days` or `later_days`. #}
 {% macro select_acknowledgements(records) %}
     select
-        *,
-        {% for column, rule, unbounded_day in [
-            ("covered_from", "earlier_days", 0), ("covered_through", "later_days", unlinked.get_last_readable_day())
-        ] %}
-            case
-                when check_name in {{ unlinked.list_check_names("acknowledgement", rule) }}
-                then {{ unlinked.convert_day_to_date(unbounded_day) }}
-                else batch_date
-            end as {{ column }}{{ "," if not loop.last }}
-        {% endfor %}
-    from ({{ unlinked.select_record_type(records, "acknowledgement") }}) as acknowledgements
+        accepted.*,
+        if(acknowledgement = 'earlier_days', date '1970-01-01', batch_date) as covered_from,
+        if(acknowledgement = 'later_days', date '2200-01-01', batch_date) as covered_through
+    from ({{ unlinked.select_record_type(records, "acknowledgement") }}) as accepted
+    left join ({{ unlinked.select_checks(["acknowledgement"]) }}) as checks using (check_name)
 {% endmacro %}
 
 {# Whether a row of `incidents`, which has experiment_id, metric and check_name, is acknowledged for `day`. #}
@@ -24,10 +15,7 @@
         from ({{ unlinked.select_acknowledgements(store) }}) as accepted
         where
             accepted.check_name = {{ incidents }}.check_name
-            and (
-                accepted.experiment_id is null
-                or accepted.experiment_id = {{ incidents }}.experiment_id
-            )
+            and coalesce(accepted.experiment_id = {{ incidents }}.experiment_id, true)
             and (accepted.metric is null or accepted.metric = {{ incidents }}.metric)
             and {{ unlinked.convert_day_to_date(day) }} between covered_from and covered_through
     )

@@ -38,7 +38,10 @@
     {% set columns = dict(
         {"row_count": "row_count", "expected_count": "null", "column_name": "'unit_id'", "deleted_write_id": "null"}, **defaults
     ) %}
-    {% set types = {"column_name": "string", "deleted_write_id": "bigint"} %}
+    {% set types, rows = {"column_name": "string", "deleted_write_id": "bigint"}, [] %}
+    {% for rule in rules %}
+        {% do rows.append("(%s, '%s', '%s')" | format(loop.index, rule.check, rule.action)) %}
+    {% endfor %}
     select
         {{ key_columns }},
         check_name,
@@ -46,29 +49,22 @@
         {% for name, default in columns.items() %}
             ,
             cast(
-                case
-                    rule_number
-                    {% for rule in rules %}
-                        when {{ loop.index }} then {{ rule.get(name, default) }}
-                    {% endfor %}
-                end as {{ types.get(name, "double") }}
+                {{ unlinked.choose_by_rule(rules, name, default) }}
+                as {{ types.get(name, "double") }}
             ) as {{ name }}
         {% endfor %}
     from {{ relation }}
-    cross join
-        (
-            values
-                {% for rule in rules %}
-                    (
-                        {{ loop.index }}, '{{ rule.check }}', '{{ rule.action }}'
-                    ){{ "," if not loop.last }}
-                {% endfor %}
-        ) as rules(rule_number, check_name, action)
-    where
-        case
-            rule_number
-            {% for rule in rules %} when {{ loop.index }} then {{ rule.condition }} {% endfor %}
-        end
+    cross join (values {{ rows | join(", ") }}) as rules(rule_number, check_name, action)
+    where {{ unlinked.choose_by_rule(rules, "condition") }}
+{% endmacro %}
+
+{% macro choose_by_rule(rules, name, default=none) %}
+    case
+        rule_number
+        {% for rule in rules %}
+            when {{ loop.index }} then {{ rule.get(name, default) }}
+        {% endfor %}
+    end
 {% endmacro %}
 
 {# Whether a count falls short of its expectation by more than `share` of it, and by more than chance. #}
@@ -129,7 +125,18 @@
 {% macro select_value_anomalies(partitions) %}
     {% set week = unlinked.over_previous_week("event_name, measured_column") %}
     {% set margin = "2.5 + 8 / sqrt(greatest(least(value_rows, baseline_rows), 1))" %}
+    {% set arrays = {"measured_column": unlinked.split_string("value_columns", "|"), "value_rows": "value_counts", "value_scale": "value_scales"} %}
     with
+        scales as (
+            select
+                event_name,
+                batch_day as day,
+                loaded_day,
+                events_read,
+                {{ unlinked.unnest_arrays(arrays) }}
+            from {{ partitions }}
+        ),
+
         compared as (
             select
                 *,
@@ -137,20 +144,7 @@
                 max(value_scale) {{ week }} as max_scale,
                 sum(value_rows) {{ week }} as baseline_rows,
                 events_read * min(value_rows / events_read) {{ week }} as expected_rows
-            from
-                (
-                    select
-                        event_name,
-                        batch_day as day,
-                        loaded_day,
-                        events_read,
-                        {{ unlinked.unnest_arrays({
-                            "measured_column": unlinked.split_string("value_columns", "|"),
-                            "value_rows": "value_counts",
-                            "value_scale": "value_scales",
-                        }) }}
-                    from {{ partitions }}
-                ) as scales
+            from scales
         )
 
         {{ unlinked.select_matching_rules("compared", "event_name, day, loaded_day", [

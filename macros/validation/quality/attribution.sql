@@ -3,9 +3,10 @@
     baseline is the share of all the metric's earlier events, since their daily counts are not kept.
 #}
 {% macro select_attribution_anomalies(context, plan, new_records) %}
-    {% set key = ["experiment_id", "metric"] %}
-    {% set earlier = "over (partition by days.experiment_id, days.metric order by day rows between unbounded preceding and 1 preceding)" %}
+
+    {% set earlier = "over (partition by experiment_id, metric order by day rows between unbounded preceding and 1 preceding)" %}
     {% set day = unlinked.convert_date_to_day("batch_date") %}
+    {% set expected_rows = "identified_rows * earlier_attributed_rows / nullif(earlier_identified_rows, 0)" %}
     with
         stored as (
             select
@@ -35,34 +36,21 @@
                     stored.max_unit_events, max(days.max_unit_events) {{ earlier }}, 0
                 ) as earlier_max_unit_events
             from ({{ unlinked.select_attributed_days(context, new_records) }}) as days
-            inner join
-                {{ plan.experiments }} as experiments
-                on days.experiment_id = experiments.experiment_id
-            inner join
-                {{ plan.metrics }} as metrics
-                on {{ unlinked.match_columns("days", "metrics", key) }}
-            left join stored on {{ unlinked.match_columns("days", "stored", key) }}
+            inner join {{ plan.experiments }} as experiments using (experiment_id)
+            inner join {{ plan.metrics }} as metrics using (experiment_id, metric)
+            left join stored using (experiment_id, metric)
             where day between experiments.start_day and experiments.end_day and units > 0
-        ),
-
-        days as (
-            select
-                *,
-                identified_rows
-                * earlier_attributed_rows
-                / nullif(earlier_identified_rows, 0) as expected_rows
-            from compared
         )
 
-        {{ unlinked.select_matching_rules("days", "experiment_id, metric, " ~ unlinked.cast_text("null") ~ " as event_name, day", [
+        {{ unlinked.select_matching_rules("compared", "experiment_id, metric, " ~ unlinked.cast_text("null") ~ " as event_name, day", [
             {
-                "check": "unmatched_unit_ids", "action": "confirm", "expected_count": "expected_rows",
-                "condition": unlinked.is_shortfall("attributed_rows", "expected_rows", 0.15)
+                "check": "unmatched_unit_ids", "action": "confirm", "expected_count": expected_rows,
+                "condition": unlinked.is_shortfall("attributed_rows", expected_rows, 0.15)
                     ~ " or counts_all_events and identified_rows >= 20 and earlier_attributed_rows = 0",
             },
             {
-                "check": "unmatched_unit_ids", "action": "hold", "row_count": "expected_rows",
-                "condition": "counts_all_events and is_new_day and attributed_rows = 0 and expected_rows >= 50"
+                "check": "unmatched_unit_ids", "action": "hold", "row_count": expected_rows,
+                "condition": "counts_all_events and is_new_day and attributed_rows = 0 and " ~ expected_rows ~ " >= 50"
                     ~ " and earlier_identified_rows >= 1.5 * identified_rows and not has_enrollment_slowed and had_many_contributors",
             },
             {
@@ -79,26 +67,25 @@
     {% set is_arm = "kind = 'enrollment' and segment_name = 'all'" %}
     {% set columns = "experiment_id, batch_date, units, newcomers, conflicted_units" %}
     with
+        arms as (
+            select {{ columns }}, true as is_new
+            from {{ new_records }}
+            where {{ is_arm }}
+            union all
+            select {{ columns }}, false
+            from {{ context.store }}
+            where {{ is_arm }}
+        ),
+
         versions as (
             select
                 experiment_id,
                 batch_date,
-                is_new,
                 sum(units) as units,
                 sum(newcomers) as newcomers,
                 max(conflicted_units) as conflicted_units
-            from
-                (
-                    select {{ columns }}, true as is_new
-                    from {{ new_records }}
-                    where {{ is_arm }}
-                    union all
-                    select {{ columns }}, false
-                    from {{ context.store }}
-                    where
-                        {{ is_arm }}
-                        and experiment_id in (select experiment_id from {{ new_records }})
-                ) as arms
+            from arms
+            where experiment_id in (select experiment_id from {{ new_records }})
             group by experiment_id, batch_date, is_new
             qualify is_new = max(is_new) over (partition by experiment_id, batch_date)
         ),
@@ -113,9 +100,9 @@
         )
 
     select
-        ledger.experiment_id,
+        experiment_id,
         metric,
-        {{ unlinked.convert_date_to_day("ledger.batch_date") }} as day,
+        {{ unlinked.convert_date_to_day("batch_date") }} as day,
         events_read - events_without_unit as identified_rows,
         events_attributed as attributed_rows,
         max_unit_events,
@@ -124,9 +111,7 @@
         has_first_conflict,
         -- Only a sudden stop is a fault. An experiment's units may have stopped long ago.
         not coalesce(
-            lag(has_few_contributors) over (
-                partition by ledger.experiment_id, metric order by ledger.batch_date
-            ),
+            lag(has_few_contributors) over (partition by experiment_id, metric order by batch_date),
             had_few_contributors,
             true
         ) as had_many_contributors
@@ -137,8 +122,6 @@
             from {{ context.store }}
             where kind = 'ledger' and events_attributed is not null
         ) as last_batches using (experiment_id, metric)
-    inner join
-        enrollments
-        on {{ unlinked.match_columns("ledger", "enrollments", ["experiment_id", "batch_date"]) }}
+    inner join enrollments using (experiment_id, batch_date)
     where kind = 'ledger'
 {% endmacro %}

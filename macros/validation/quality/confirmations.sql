@@ -2,31 +2,31 @@
     Queries on the inputs that confirm an anomaly. Each takes the candidates of one check and their `scope`
     (see select_confirmation_scopes), and selects experiment_id, metric, day, row_count and expected_count.
 #}
-{# The events loaded on the scope's days. `scoped_text` is the scope's column. #}
-{% macro select_scoped_events(context, scope, days_before=0) %}
+{# A relation of the events loaded on the scope's days. `scoped_text` is the scope's column. #}
+{% macro render_scoped_events(context, scope, days_before=0) %}
     {% set columns, offsets = context.event_columns, context.utc_offsets %}
-    select *, {{ unlinked.convert_micros_to_day(offsets, "loaded_at") }} as day
-    from
-        (
-            select
-                {{ unlinked.cast_column_text(columns.event_name) }} as event_name,
-                {{ unlinked.cast_column_text(columns[scope.column_name]) }} as scoped_text,
-                {{ unlinked.cast_text(columns.value.sql) }} as value_text,
-                {{ unlinked.trim_to_null(columns.event_id) }} as event_id,
-                {{ unlinked.parse_instant(offsets, columns.occurred_at) }} as occurred_at,
-                {{ unlinked.parse_instant(offsets, columns.loaded_at) }} as loaded_at
-            from {{ context.events }}
-            where
-                {{ unlinked.is_within_days(offsets, columns.loaded_at, scope.first_day - days_before, scope.last_day) }}
-        ) as typed
+    {% set loaded_at = unlinked.parse_instant(offsets, columns.loaded_at) %}
+    {% set query %}(
+        select
+            {{ unlinked.cast_column_text(columns.event_name) }} as event_name,
+            {{ unlinked.cast_column_text(columns[scope.column_name]) }} as scoped_text,
+            {{ unlinked.cast_text(columns.value.sql) }} as value_text,
+            {{ unlinked.trim_to_null(columns.event_id) }} as event_id,
+            {{ unlinked.parse_instant(offsets, columns.occurred_at) }} as occurred_at,
+            {{ loaded_at }} as loaded_at,
+            {{ unlinked.convert_micros_to_day(offsets, loaded_at) }} as day
+        from {{ context.events }}
+        where {{ unlinked.is_within_days(offsets, columns.loaded_at, scope.first_day - days_before, scope.last_day) }}
+    ){% endset %}
+    {{ return(query) }}
 {% endmacro %}
 
-{# The assignment rows of the candidates' experiments, with their ids as text. #}
+{# The assignment rows of the candidates' experiments, with their ids as `scoped_text`. #}
 {% macro select_scoped_assignments(context, candidates) %}
     select
         trim(experiment_text) as experiment_id,
         trim(variant_text) as variant,
-        {{ unlinked.cast_text("unit_id") }} as unit_id,
+        {{ unlinked.cast_text("unit_id") }} as scoped_text,
         assigned_at,
         arrival_day
     from ({{ unlinked.select_exposures(context, {"type": "string"}) }}) as exposures
@@ -44,12 +44,12 @@
 #}
 {% macro select_unmatched_unit_ids(context, plan, candidates, scope) %}
     {% set interval = unlinked.get_sampling_interval([scope.assignment_rows, scope.event_rows] | max) %}
-    {% set lowered_id = "lower(trim(unit_id))" %}
+    {% set lowered_id = "lower(trim(scoped_text))" %}
     {% set normalized_id = unlinked.replace_all(
         "case when " ~ unlinked.matches_pattern(lowered_id, "[{]?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[}]?")
         ~ " then " ~ unlinked.replace_all(lowered_id, "[-{}]", "") ~ " else " ~ lowered_id ~ " end", "^0+|[.]0+$", ""
     ) %}
-    {% set is_sampled = unlinked.hash_quickly([normalized_id], interval) ~ " = 0" %}
+    {% set is_sampled = unlinked.compute_noncryptographic_hash([normalized_id], interval) ~ " = 0" %}
     with
         days as (
             select experiment_id, day, max(expected_count - row_count) as missing_rows
@@ -58,7 +58,8 @@
         ),
 
         units as (
-            select distinct experiment_id, unit_id, {{ normalized_id }} as normalized_id
+            select distinct
+                experiment_id, scoped_text as unit_id, {{ normalized_id }} as normalized_id
             from ({{ unlinked.select_scoped_assignments(context, candidates) }}) as assignments
             where {{ is_sampled }}
         ),
@@ -67,16 +68,12 @@
             select
                 day,
                 event_name,
-                unit_id,
+                scoped_text,
                 {{ normalized_id }} as normalized_id,
-                count(*) * {{ interval }} as row_count
-            from
-                (
-                    select day, event_name, scoped_text as unit_id
-                    from ({{ unlinked.select_scoped_events(context, scope) }}) as scoped
-                ) as events
+                count(*) as row_count
+            from {{ unlinked.render_scoped_events(context, scope) }} as events
             where {{ is_sampled }} and day in (select day from days)
-            group by day, event_name, unit_id
+            group by all
         ),
 
         matches as (
@@ -84,31 +81,28 @@
                 experiment_id,
                 day,
                 event_name,
-                max(row_count) as row_count,
-                bool_or(events.unit_id = units.unit_id) as is_exact
+                max(row_count) * {{ interval }} as row_count,
+                if(
+                    bool_or(scoped_text = unit_id), 0, max(row_count) * {{ interval }}
+                ) as inexact_rows
             from events
-            inner join units on events.normalized_id = units.normalized_id
-            group by experiment_id, day, event_name, events.unit_id
+            inner join units using (normalized_id)
+            group by experiment_id, day, event_name, scoped_text
         ),
 
         counts as (
             select
-                days.experiment_id,
-                names.metric,
-                days.day,
+                experiment_id,
+                metric,
+                day,
                 missing_rows,
                 sum(row_count) as matched_rows,
-                sum(case when is_exact then 0 else row_count end) as row_count,
-                max(sum(case when is_exact then 0 else row_count end)) over (
-                    partition by days.experiment_id, days.day
-                ) as max_row_count
+                sum(inexact_rows) as row_count,
+                max(sum(inexact_rows)) over (partition by experiment_id, day) as max_row_count
             from days
-            inner join
-                matches on {{ unlinked.match_columns("days", "matches", ["experiment_id", "day"]) }}
-            inner join
-                {{ plan.metric_event_names }} as names
-                on {{ unlinked.match_columns("matches", "names", ["experiment_id", "event_name"]) }}
-            group by days.experiment_id, names.metric, days.day, missing_rows
+            inner join matches using (experiment_id, day)
+            inner join {{ plan.metric_event_names }} as names using (experiment_id, event_name)
+            group by experiment_id, metric, day, missing_rows
         )
 
     select experiment_id, metric, day, row_count, matched_rows as expected_count
@@ -126,28 +120,21 @@
 
 {# Events whose undeclared name equals a declared one once case and punctuation are ignored. #}
 {% macro select_renamed_events(context, plan, candidates, scope) %}
-    {% set normalized = [] %}
-    {% for table in ["candidates", "names"] %}
-        {% do normalized.append(unlinked.replace_all("lower(" ~ table ~ ".event_name)", "[- _.]", "")) %}
-    {% endfor %}
-    select
-        experiment_id,
-        metric,
-        candidates.day,
-        sum(names.row_count) as row_count,
-        0 as expected_count
-    from {{ candidates }} as candidates
-    inner join
-        (
-            select day, event_name, count(*) as row_count
-            from ({{ unlinked.select_scoped_events(context, scope) }}) as events
+    {% set normalized = unlinked.replace_all("lower(%s.event_name)", "[- _.]", "") %}
+    with
+        names as (
+            select day, event_name, count(*) as name_rows
+            from {{ unlinked.render_scoped_events(context, scope) }} as events
+            where event_name not in (select event_name from {{ plan.metric_event_names }})
             group by day, event_name
-        ) as names
-        on candidates.day = names.day
-        and {{ normalized | join(" = ") }}
-    where names.event_name not in (select event_name from {{ plan.metric_event_names }})
-    group by experiment_id, metric, candidates.day
-    having sum(names.row_count) >= greatest(5, 0.05 * max(candidates.row_count))
+        )
+
+    select experiment_id, metric, day, sum(name_rows) as row_count, 0 as expected_count
+    from {{ candidates }} as candidates
+    inner join names using (day)
+    where {{ normalized % "candidates" }} = {{ normalized % "names" }}
+    group by experiment_id, metric, day
+    having sum(name_rows) >= greatest(5, 0.05 * max(candidates.row_count))
 {% endmacro %}
 
 {#
@@ -170,30 +157,30 @@
                     else day
                 end as load_number,
                 count(*) as copy_count
-            from ({{ unlinked.select_scoped_events(context, scope, days_before) }}) as events
+            from {{ unlinked.render_scoped_events(context, scope, days_before) }} as events
             where
                 scoped_text is not null
                 and event_id is null
                 and event_name in (select event_name from {{ candidates }} as candidates)
-                and {{ unlinked.hash_quickly(["scoped_text"], interval) }} = 0
+                and {{ unlinked.compute_noncryptographic_hash(["scoped_text"], interval) }} = 0
             group by all
+        ),
+
+        ordered as (
+            select *, load_number > min(load_number) over (partition by {{ key }}) as is_reloaded
+            from loads
         ),
 
         distinct_rows as (
             select
                 event_name,
                 day,
-                occurred_at,
+                {{ unlinked.convert_micros_to_hour(context.utc_offsets, "occurred_at") }}
+                as occurred_hour,
                 sum(copy_count) as copy_count,
                 sum(copy_count - 1) as equal_rows,
-                sum(case when is_reloaded then copy_count else 0 end) as reloaded_rows
-            from
-                (
-                    select
-                        *,
-                        load_number > min(load_number) over (partition by {{ key }}) as is_reloaded
-                    from loads
-                ) as compared
+                sum(if(is_reloaded, copy_count, 0)) as reloaded_rows
+            from ordered
             group by {{ key }}, day
         ),
 
@@ -208,10 +195,7 @@
                 greatest(avg(1 - sign(copy_count % 2)), avg(1 - sign(copy_count % 3)))
                 >= 0.9 as is_repeated
             from distinct_rows
-            group by
-                event_name,
-                day,
-                {{ unlinked.convert_micros_to_hour(context.utc_offsets, "occurred_at") }}
+            group by event_name, day, occurred_hour
         ),
 
         replayed as (
@@ -230,64 +214,52 @@
                 or sum(reloaded_rows) >= greatest(10, 0.02 * sum(row_count) + sum(equal_rows) / 3)
         )
 
-    select experiment_id, metric, candidates.day, replayed.row_count, expected_count
+    select experiment_id, metric, day, replayed.row_count, expected_count
     from {{ candidates }} as candidates
-    inner join
-        replayed on {{ unlinked.match_columns("candidates", "replayed", ["day", "event_name"]) }}
+    inner join replayed using (day, event_name)
 {% endmacro %}
 
 {# A source that repeats an event_id within a day also does so across the purge. #}
 {% macro select_retried_events(context, plan, candidates, scope) %}
-    select experiment_id, metric, day, row_count, expected_count
-    from {{ candidates }} as candidates
-    where
-        event_name in (
+    {% set bucket = unlinked.compute_noncryptographic_hash(["event_id"], unlinked.get_sampling_interval(scope.event_rows)) %}
+    with
+        retries as (
             select event_name
             from
-                (
-                    select event_name
-                    from
-                        (
-                            {{ unlinked.select_scoped_events(context, scope, unlinked.get_limits().grace_days) }}
-                        ) as events
-                    where
-                        event_id is not null
-                        and {{ unlinked.hash_quickly(["event_id"], unlinked.get_sampling_interval(scope.event_rows)) }}
-                        = 0
-                    group by event_name, scoped_text, event_id
-                    having max(loaded_at) - min(loaded_at) >= {{ unlinked.get_hour_micros() }}
-                ) as retried
-            group by event_name
-            having count(*) >= 3
+                {{ unlinked.render_scoped_events(context, scope, unlinked.get_limits().grace_days) }}
+                as events
+            where event_id is not null and {{ bucket }} = 0
+            group by event_name, scoped_text, event_id
+            having max(loaded_at) - min(loaded_at) >= {{ unlinked.get_hour_micros() }}
         )
+
+    select experiment_id, metric, day, row_count, expected_count
+    from {{ candidates }} as candidates
+    where event_name in (select event_name from retries group by event_name having count(*) >= 3)
 {% endmacro %}
 
 {# A file in the order of its ids that was cut short lacks the last ones, in about the share of rows that is missing. #}
 {% macro select_truncated_ids(context, plan, candidates, scope) %}
-    {% set sort_key = "lpad(%s, 64, ' ')" %}
-    select
-        candidates.experiment_id,
-        metric,
-        candidates.day,
-        expected_count - row_count as row_count,
-        expected_count
-    from {{ candidates }} as candidates
-    inner join
-        (
-            select day, event_name, max({{ sort_key % "scoped_text" }}) as last_id
-            from ({{ unlinked.select_scoped_events(context, scope) }}) as events
+    {% set sort_key = "lpad(scoped_text, 64, ' ')" %}
+    with
+        files as (
+            select day, event_name, max({{ sort_key }}) as last_id
+            from {{ unlinked.render_scoped_events(context, scope) }} as events
             group by day, event_name
-        ) as files
-        on {{ unlinked.match_columns("candidates", "files", ["day", "event_name"]) }}
-    inner join
-        ({{ unlinked.select_scoped_assignments(context, candidates) }}) as assignments
-        on candidates.experiment_id = assignments.experiment_id
-        and arrival_day <= candidates.day
-    group by candidates.experiment_id, metric, candidates.day, candidates.row_count, expected_count
+        ),
+
+        assignments as ({{ unlinked.select_scoped_assignments(context, candidates) }})
+
+    select experiment_id, metric, day, expected_count - row_count as row_count, expected_count
+    from
+        (select *, 1 - row_count / expected_count as lost_share from {{ candidates }}) as candidates
+    inner join files using (day, event_name)
+    inner join assignments using (experiment_id)
+    where arrival_day <= day
+    group by experiment_id, metric, day, candidates.row_count, expected_count, lost_share
     having
-        avg(case when {{ sort_key % "unit_id" }} > last_id then 1 else 0 end)
-        between greatest(0.2, 0.8 - candidates.row_count / expected_count) and 1.2
-        - candidates.row_count / expected_count
+        avg(if({{ sort_key }} > last_id, 1, 0))
+        between greatest(0.2, lost_share - 0.2) and lost_share + 0.2
 {% endmacro %}
 
 {#
@@ -297,9 +269,10 @@
 {% macro select_placeholder_ids(context, plan, candidates, scope) %}
     {% set interval = unlinked.get_sampling_interval(scope.assignment_rows) %}
     {% set is_word = unlinked.matches_pattern(
-        "lower(trim(unit_id))", "[^a-z0-9]?(nil|null|none|nan|n/?a|undefined|unknown|anon|anonymous|guest|default|not set|object object)[^a-z0-9]?|0+(-0+)+|[-? ]*"
+        "lower(trim(scoped_text))", "[^a-z0-9]?(nil|null|none|nan|n/?a|undefined|unknown|anon|anonymous|guest|default|not set|object object)[^a-z0-9]?|0+(-0+)+|[-? ]*"
     ) %}
-    {% set is_spelled = "(" ~ is_word ~ " or unit_id in ('0', '-1'))" %}
+    {% set is_spelled = "(" ~ is_word ~ " or scoped_text in ('0', '-1'))" %}
+    {% set is_sampled = unlinked.compute_noncryptographic_hash(["scoped_text", "assigned_at"], interval) ~ " = 0" %}
     with
         days as (
             select
@@ -311,50 +284,42 @@
             group by experiment_id, day
         ),
 
-        candidates as (
+        ids as (
             select
                 experiment_id,
-                unit_id,
+                scoped_text,
                 {{ is_word }} as is_word,
-                sum(weight) as assignment_rows,
+                count(*) * if({{ is_spelled }}, 1, {{ interval }}) as assignment_rows,
                 min(arrival_day) as arrival_day
-            from
-                (
-                    select *, case when {{ is_spelled }} then 1 else {{ interval }} end as weight
-                    from ({{ unlinked.select_scoped_assignments(context, candidates) }}) as scoped
-                    where
-                        {{ is_spelled }}
-                        or {{ unlinked.hash_quickly(["unit_id", "assigned_at"], interval) }} = 0
-                ) as assignments
-            group by experiment_id, unit_id
+            from ({{ unlinked.select_scoped_assignments(context, candidates) }}) as assignments
+            where {{ is_spelled }} or {{ is_sampled }}
+            group by experiment_id, scoped_text
             having {{ is_spelled }} or count(*) >= 20 and min(variant) <> max(variant)
         ),
 
         events as (
-            select day, scoped_text as unit_id, count(*) as row_count
-            from ({{ unlinked.select_scoped_events(context, scope) }}) as scoped
+            select day, scoped_text, count(*) as row_count
+            from {{ unlinked.render_scoped_events(context, scope) }} as scoped
             where
-                scoped_text in (select unit_id from candidates)
+                scoped_text in (select scoped_text from ids)
                 and event_name in (select event_name from {{ plan.metric_event_names }})
             group by day, scoped_text
         )
 
     select
-        days.experiment_id,
+        experiment_id,
         {{ unlinked.cast_text("null") }} as metric,
-        days.day,
-        greatest(events.row_count, assignment_rows) as row_count,
+        day,
+        greatest(row_count, assignment_rows) as row_count,
         0 as expected_count
     from days
-    inner join
-        candidates on days.experiment_id = candidates.experiment_id and arrival_day <= days.day
-    left join events on days.day = events.day and candidates.unit_id = events.unit_id
+    inner join ids using (experiment_id)
+    left join events using (day, scoped_text)
     where
-        is_word
+        arrival_day <= day
         and (
-            assignment_rows >= 20
-            or events.row_count >= 10 * mean_unit_rows
-            and events.row_count >= 8
+            is_word
+            and (assignment_rows >= 20 or events.row_count >= greatest(10 * mean_unit_rows, 8))
+            or events.row_count >= greatest(20 * mean_unit_rows, 0.02 * attributed_rows, 20)
         )
-        or events.row_count >= greatest(20 * mean_unit_rows, 0.02 * attributed_rows, 20)
 {% endmacro %}

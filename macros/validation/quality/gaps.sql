@@ -12,10 +12,8 @@
         {% endfor %}
         partitions.loaded_day,
         batch_day,
-        case when is_revised then gaps.gap_rows else partitions.gap_rows end as gap_rows,
-        case
-            when is_revised then gaps.is_partial_load else partitions.is_partial_load
-        end as is_partial_load,
+        if(is_revised, gaps.gap_rows, partitions.gap_rows) as gap_rows,
+        if(is_revised, gaps.is_partial_load, partitions.is_partial_load) as is_partial_load,
         is_changed
         or is_revised
         and (gaps.gap_rows is null) <> (partitions.gap_rows is null) as is_changed
@@ -33,8 +31,7 @@
             from {{ partitions }}
         ) as partitions
     left join
-        ({{ unlinked.select_gaps(context, partitions) }}) as gaps
-        on {{ unlinked.match_columns("partitions", "gaps", ["event_name", "loaded_day"]) }}
+        ({{ unlinked.select_gaps(context, partitions) }}) as gaps using (event_name, loaded_day)
 {% endmacro %}
 
 {#
@@ -82,21 +79,16 @@
         ),
 
         counted as (
-            select *, {{ local_hour }} % 24 as clock_hour
-            from
-                (
-                    select
-                        hours.*,
-                        sum(
-                            case when cells.loaded_day <= hours.loaded_day then row_count else 0 end
-                        ) as row_count,
-                        coalesce(sum(row_count), 0) as total_rows
-                    from hours
-                    left join
-                        cells
-                        on {{ unlinked.match_columns("hours", "cells", ["event_name", "occurred_hour"]) }}
-                    group by hours.event_name, hours.loaded_day, hours.occurred_hour
-                ) as sums
+            select
+                event_name,
+                hours.loaded_day,
+                occurred_hour,
+                {{ local_hour }} % 24 as clock_hour,
+                sum(if(cells.loaded_day <= hours.loaded_day, row_count, 0)) as row_count,
+                coalesce(sum(row_count), 0) as total_rows
+            from hours
+            left join cells using (event_name, occurred_hour)
+            group by event_name, hours.loaded_day, occurred_hour
         )
 
     select
@@ -177,8 +169,8 @@
         )
 
     select
-        runs.event_name,
-        runs.loaded_day,
+        event_name,
+        loaded_day,
         cast(sum(runs.gap_rows) as bigint) as gap_rows,
         sum(runs.gap_rows) >= max(day_rows) / 5
         and bool_or(
@@ -186,12 +178,10 @@
             and (has_other_names or last_minute - first_minute < 30 * (active_hours - 1))
         ) as is_partial_load
     from runs
-    inner join
-        {{ partitions }} as partitions
-        on {{ unlinked.match_columns("runs", "partitions", ["event_name", "loaded_day"]) }}
-        and batch_day = runs.loaded_day
+    inner join {{ partitions }} as partitions using (event_name, loaded_day)
     where
-        runs.gap_rows >= 5 + 10 * greatest(dispersion, 1)
+        batch_day = loaded_day
+        and runs.gap_rows >= 5 + 10 * greatest(dispersion, 1)
         and recovered_rows < runs.gap_rows / 2
         and hour_count
         >= case when not (is_leading or is_trailing) then 3 when usual_hours >= 23 then 1 else 2 end
@@ -208,5 +198,5 @@
             or active_hours >= 4
             and (is_leading or is_trailing and first_hour = 0)
         )
-    group by runs.event_name, runs.loaded_day
+    group by event_name, loaded_day
 {% endmacro %}

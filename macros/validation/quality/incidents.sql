@@ -1,36 +1,23 @@
 {# Turns anomalies into the blocking errors of new batches, and into notices about stored ones. #}
 {# The batches of `records` from their experiment's start, with each event name that they read. #}
 {% macro select_batch_names(plan, records) %}
-    {% set key = ["experiment_id", "metric"] %}
     select
-        ledger.experiment_id,
-        ledger.metric,
+        experiment_id,
+        metric,
+        {{ unlinked.convert_date_to_day("batch_date") }} as day,
         names.event_name,
-        ledger.day,
-        ledger.write_id,
-        metrics.start_day,
-        metrics.end_day,
+        write_id,
+        start_day,
+        end_day,
         lookback,
         case
-            when aggregation in ('sum', 'event_mean', 'event_quantile')
-            then coalesce(value_column, 'value')
+            when metrics.aggregation in ('sum', 'event_mean', 'event_quantile')
+            then coalesce(metrics.value_column, 'value')
         end as measured_column
-    from
-        (
-            select
-                experiment_id,
-                metric,
-                write_id,
-                {{ unlinked.convert_date_to_day("batch_date") }} as day
-            from {{ records }}
-            where kind = 'ledger'
-        ) as ledger
-    inner join
-        {{ plan.metrics }} as metrics on {{ unlinked.match_columns("ledger", "metrics", key) }}
-    inner join
-        {{ plan.metric_event_names }} as names
-        on {{ unlinked.match_columns("ledger", "names", key) }}
-    where ledger.day >= metrics.start_day
+    from {{ records }} as ledger
+    inner join {{ plan.metrics }} as metrics using (experiment_id, metric)
+    inner join {{ plan.metric_event_names }} as names using (experiment_id, metric)
+    where kind = 'ledger' and {{ unlinked.convert_date_to_day("batch_date") }} >= start_day
 {% endmacro %}
 
 {# The source's anomalies that concern a batch. #}
@@ -38,8 +25,8 @@
     select
         experiment_id,
         metric,
-        anomalies.event_name,
-        anomalies.day,
+        event_name,
+        day,
         check_name,
         action,
         row_count,
@@ -47,11 +34,9 @@
         column_name,
         deleted_write_id
     from {{ batches }} as batches
-    inner join
-        {{ plan.anomalies }} as anomalies
-        on {{ unlinked.match_columns("batches", "anomalies", ["event_name", "day"]) }}
+    inner join {{ plan.anomalies }} as anomalies using (event_name, day)
     where
-        least(anomalies.day, occurred_day) <= end_day
+        least(day, occurred_day) <= end_day
         and (column_name = 'unit_id' or column_name = measured_column)
         and (check_name <> 'early_events' or lookback = 'day')
         and coalesce(deleted_write_id <= write_id, true)
@@ -59,33 +44,30 @@
 
 {# The anomalies of `new_records` that would hold a batch, as they are or once confirmed, and are not acknowledged. #}
 {% macro select_anomaly_candidates(context, plan, new_records) %}
+    {% set attributions = unlinked.select_attribution_anomalies(context, plan, new_records) %}
     with
         candidates as (
             {{ unlinked.select_batch_anomalies(plan, "(" ~ unlinked.select_batch_names(plan, new_records) ~ ")") }}
             union all
             select *
-            from
-                (
-                    {{ unlinked.select_attribution_anomalies(context, plan, new_records) }}
-                ) as attributions
+            from ({{ attributions }}) as attributions
         ),
 
+        -- Events that are dated after the experiment are attributed to no unit, whatever their ids.
         ranked as (
-            select
-                *,
-                bool_or(check_name = 'future_events') over (
-                    partition by experiment_id, metric, day
-                ) as has_future_events
+            select *
             from candidates
             where action <> 'notify'
+            qualify
+                check_name <> 'unmatched_unit_ids'
+                or not bool_or(check_name = 'future_events') over (
+                    partition by experiment_id, metric, day
+                )
         )
 
-    -- Events that are dated after the experiment are attributed to no unit, whatever their ids.
     select *
     from ranked
-    where
-        not (has_future_events and check_name = 'unmatched_unit_ids')
-        and not {{ unlinked.is_acknowledged(context.store, "ranked", "ranked.day") }}
+    where not {{ unlinked.is_acknowledged(context.store, "ranked", "ranked.day") }}
 {% endmacro %}
 
 {# A select of the blocking errors of one experiment group: each check's first day. `new_records` are about to be stored. #}
@@ -172,21 +154,9 @@
             {% endfor %}
         end
     {% endset %}
-    select
-        experiment_id,
-        metric,
-        cast(day as int) as from_day,
-        {{ is_hold }} as is_hold,
-        check_name,
-        cast(row_count as double) as value,
-        replace(
-            replace(
-                replace({{ message }}, '{count}', {{ unlinked.format_integer("row_count") }}),
-                '{date}',
-                {{ unlinked.format_date("day") }}
-            ),
-            '{days}',
-            {{ unlinked.format_integer("coalesce(expected_count, 0)") }}
-        ) as message
+    {% set text = "replace(replace(replace(%s, '{count}', %s), '{date}', %s), '{days}', %s)" | format(
+        message, unlinked.format_integer("row_count"), unlinked.format_date("day"), unlinked.format_integer("coalesce(expected_count, 0)")
+    ) %}
+    select {{ unlinked.select_error_columns(none, text, "row_count", "metric", "day", is_hold) }}
     from ({{ incidents }}) as incidents
 {% endmacro %}

@@ -148,31 +148,19 @@
     }) }}
 {% endmacro %}
 
-{# The registry as a relation, for the readout. #}
-{% macro select_checks() %}
-    {% set columns = ["scope", "severity", "acknowledgement", "detector", "summary"] %}
+{# The registry as a relation, for the readout and for matching acknowledgements. #}
+{% macro select_checks(columns=["scope", "severity", "acknowledgement", "detector", "summary"]) %}
+    {% set rows = [] %}
+    {% for name, check in unlinked.get_checks().items() %}
+        {% set cells = ["'" ~ name ~ "'", check.blocks] %}
+        {% for column in columns %}
+            {% do cells.append(unlinked.quote_literal(check[column]) if check[column] else "null") %}
+        {% endfor %}
+        {% do rows.append("(" ~ cells | join(", ") ~ ")") %}
+    {% endfor %}
     select *
     from
-        (
-            values
-                {% for name, check in unlinked.get_checks().items() %}
-                    (
-                        '{{ name }}',
-                        {{ check.blocks }}
-                        {% for column in columns %}
-                            ,
-                            {{ unlinked.quote_literal(check[column]) if check[column] else "null" }}
-                        {% endfor %}
-                    ){{ "," if not loop.last }}
-                {% endfor %}
-        ) as checks(check_name, is_blocking, {{ columns | join(", ") }})
-{% endmacro %}
-
-{# The names of the checks whose `field` has `value`, as a SQL list. #}
-{% macro list_check_names(field, value) %}
-    {% set names = [] %}
-    {% for name, check in unlinked.get_checks().items() if check[field] == value %}
-        {% do names.append(name) %}
-    {% endfor %}
-    {{ return("('" ~ names | join("', '") ~ "')") }}
+        (values {{ rows | join(", ") }}) as checks(
+            check_name, is_blocking, {{ columns | join(", ") }}
+        )
 {% endmacro %}

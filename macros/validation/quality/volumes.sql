@@ -6,12 +6,12 @@
     with
         names as (
             select
-                event_name,
-                min(case when event_name is not null then loaded_day end) as first_day,
-                max(max(loaded_day)) over () as last_day
+                event_name, min(loaded_day) as first_day, max(max(loaded_day)) over () as last_day
             from {{ partitions }}
             group by event_name
         ),
+
+        lags as ({{ unlinked.select_usual_lags(arrivals) }}),
 
         days as (
             select
@@ -23,36 +23,31 @@
 
         delivered as (
             select
-                event_name,
-                day,
+                arrivals.event_name,
+                least(occurred_day + lag_days, loaded_day) as day,
                 sum(row_count) as row_count,
-                max(occurred_day) as occurred_day,
-                sum(sum(row_count)) over (partition by day) as source_rows,
-                sum(case when event_name = '' then sum(row_count) else 0 end) over (
-                    partition by day
-                ) as undeclared_rows
-            from
-                (
-                    select
-                        coalesce(arrivals.event_name, '') as event_name,
-                        least(occurred_day + lag_days, loaded_day) as day,
-                        occurred_day + lag_days as occurred_day,
-                        row_count
-                    from {{ arrivals }} as arrivals
-                    inner join
-                        ({{ unlinked.select_usual_lags(arrivals) }}) as lags
-                        on arrivals.event_name is not distinct from lags.event_name
-                ) as shifted
-            group by event_name, day
+                max(occurred_day + lag_days) as occurred_day
+            from {{ arrivals }} as arrivals
+            inner join lags on arrivals.event_name is not distinct from lags.event_name
+            group by all
+        ),
+
+        totals as (
+            select
+                day,
+                sum(row_count) as source_rows,
+                sum(if(event_name is null, row_count, 0)) as undeclared_rows
+            from delivered
+            group by day
         )
 
     select
-        days.event_name,
-        cast(days.day as int) as day,
-        coalesce(delivered.row_count, 0) as row_count,
-        coalesce(totals.source_rows, 0) - coalesce(delivered.row_count, 0) as other_rows,
-        coalesce(totals.undeclared_rows, 0) as undeclared_rows,
-        delivered.occurred_day,
+        event_name,
+        cast(day as int) as day,
+        coalesce(row_count, 0) as row_count,
+        coalesce(totals.source_rows, 0) - coalesce(row_count, 0) as other_rows,
+        coalesce(undeclared_rows, 0) as undeclared_rows,
+        occurred_day,
         events_read,
         events_without_unit,
         repeated_rows,
@@ -62,15 +57,12 @@
         lost_rows,
         last_minute - first_minute < 60 as is_one_file
     from days
-    left join delivered on {{ unlinked.match_columns("days", "delivered", ["event_name", "day"]) }}
+    left join delivered using (event_name, day)
+    left join totals using (day)
     left join
-        (select distinct day, source_rows, undeclared_rows from delivered) as totals
-        on days.day = totals.day
-    left join
-        {{ partitions }} as partitions
-        on days.event_name = partitions.event_name
-        and days.day = loaded_day
-        and days.day = batch_day
+        (
+            select *, loaded_day as day from {{ partitions }} where batch_day = loaded_day
+        ) as partitions using (event_name, day)
 {% endmacro %}
 
 {#

@@ -32,8 +32,8 @@ from unlinked.experiments.tables import build_result_tables
 class Analysis:
     tables: dict[str, Rows]
     """By `unlinked_readout.kind`."""
-    findings: dict[str, list[Finding]]
-    """By experiment_id."""
+    findings: dict[str, dict[str, Finding]]
+    """By experiment_id and check."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Analyzer:
     def analyze_experiments(self, experiments: list[DeclaredExperiment]) -> Analysis:
         readable_ids = [declared.experiment_id for declared in experiments if declared.is_readable]
         histories = read_histories(self.session, self.inputs, readable_ids) if readable_ids else {}
-        findings: dict[str, list[Finding]] = {}
+        findings: dict[str, dict[str, Finding]] = {}
 
         def analyze(declared: DeclaredExperiment) -> Iterator[ComparisonSeries | ArmSummary]:
             builder, findings[declared.experiment_id] = self._check(declared, histories)
@@ -72,17 +72,18 @@ class Analyzer:
 
     def _check(
         self, declared: DeclaredExperiment, histories: dict[str, History]
-    ) -> tuple[SeriesBuilder | None, list[Finding]]:
+    ) -> tuple[SeriesBuilder | None, dict[str, Finding]]:
         history = histories.get(declared.experiment_id)
         experiment = StoredExperiment(declared, history, self._source_counts) if history else None
-        randomized = read_randomized_metrics(experiment) if experiment else {}
         has_started = self.states[declared.experiment_id].has_started
-        findings = run_checks(self._checks, declared, experiment, randomized, has_started)
+        findings = run_checks(self._checks, declared, experiment, has_started)
         if experiment is None:
             return None, findings
         caveats = ExperimentCaveats(self._checks, experiment, findings)
         weights = self._cluster_weights[experiment.settings.weights]
-        return SeriesBuilder(experiment, caveats, randomized, weights), findings
+        return SeriesBuilder(
+            experiment, caveats, read_randomized_metrics(experiment), weights
+        ), findings
 
     @cached_property
     def _checks(self) -> dict[str, Check]:

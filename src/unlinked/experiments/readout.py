@@ -118,14 +118,14 @@ def _analyze_experiments(
             {
                 "experiment_id": experiment_id,
                 "fingerprint": states[experiment_id].fingerprint,
-                "check_name": finding.check_name,
+                "check_name": check_name,
                 "status": finding.status,
                 "value": finding.value,
                 "message": finding.message,
                 "is_acknowledged": finding.is_acknowledged,
             }
             for experiment_id, findings in analysis.findings.items()
-            for finding in findings
+            for check_name, finding in findings.items()
         ]
         relation = from_rows(session, "unlinked__rows", _HEALTH_SCHEMA, health_rows)
         _insert_rows(session, "health", relation)

@@ -21,9 +21,8 @@ _NOTHING_TO_COMPARE = "There are no two arms to compare."
 
 def check_sample_ratio(experiment: StoredExperiment) -> Finding:
     """Each phase is tested against its own allocation."""
-    name = "sample_ratio"
     if not experiment.treatments or not experiment.units[-1]:
-        return Finding(name, "pass", None, _NOTHING_TO_COMPARE)
+        return Finding("pass", None, _NOTHING_TO_COMPARE)
     p_values, splits = [], []
     for phase, allocations in experiment.allocations.items():
         keys = [PopulationKey(variant, phase) for variant in experiment.variants]
@@ -45,22 +44,20 @@ def check_sample_ratio(experiment: StoredExperiment) -> Finding:
     is_mismatched = adjusted < FALSE_ALARM_RATE
     impacts = tuple(Impact(is_mismatched, treatment=variant) for variant in experiment.treatments)
     if p_value >= FALSE_ALARM_RATE:
-        message = f"The arms' units fit the allocation: {split}."
-        return Finding(name, "pass", p_value, message, impacts)
+        return Finding("pass", p_value, f"The arms' units fit the allocation: {split}.", impacts)
     message = (
         f"The arms' units don't fit the allocation: {split}. Correct the allocation if it is "
         "wrong. Otherwise find where assignments are lost before trusting any effect."
     )
-    return Finding(name, "fail", p_value, message, impacts)
+    return Finding("fail", p_value, message, impacts)
 
 
 def check_allocation_drift(experiment: StoredExperiment) -> Finding:
-    name = "allocation_drift"
     pairs = [
         (v, phase) for v in experiment.treatments for phase in experiment.list_shared_phases(v)
     ]
     if not pairs:
-        return Finding(name, "pass", None, _NOTHING_TO_COMPARE)
+        return Finding("pass", None, _NOTHING_TO_COMPARE)
     p_values: dict[str, Floats] = {}
     for variant, phase in pairs:
         arms = [experiment.control, variant]
@@ -73,14 +70,14 @@ def check_allocation_drift(experiment: StoredExperiment) -> Finding:
     )
     p_value = min(float(by_day[-1]) for by_day in p_values.values())
     if p_value >= FALSE_ALARM_RATE:
-        return Finding(name, "pass", p_value, "The split has been steady over time.", impacts)
+        return Finding("pass", p_value, "The split has been steady over time.", impacts)
     drifted = [variant for variant, by_day in p_values.items() if by_day[-1] < FALSE_ALARM_RATE]
     message = (
         f"The split between {experiment.control} and {format_list(drifted)} changed during "
         "enrollment. One arm's units have been measured for longer, which biases the effect. "
         "Declare each change of the split beforehand, with phase_starts_at in the variants input."
     )
-    return Finding(name, "fail", p_value, message, impacts)
+    return Finding("fail", p_value, message, impacts)
 
 
 def compute_sample_ratio_p_values(units: Floats, shares: Floats) -> Floats:

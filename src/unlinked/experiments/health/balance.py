@@ -21,7 +21,6 @@ _MAX_LATER_SHARE = 0.1
 
 
 def check_covariate_balance(experiment: StoredExperiment) -> Finding:
-    name = "covariate_balance"
     available = find_covariate_metrics(experiment)
     metrics_by_spec: dict[str, list[str]] = {}
     for metric in sorted(available):
@@ -33,7 +32,8 @@ def check_covariate_balance(experiment: StoredExperiment) -> Finding:
         if not np.isnan((p_values := _test_balance(experiment, metrics[0], variant))[-1])
     ]
     if not tests:
-        return Finding(name, "pass", None, _explain_missing_test(experiment))
+        message = "Balance could not be checked: no two arms have pre-period sums that vary."
+        return Finding("pass", None, message)
 
     impacts = []
     unbalanced: dict[str, None] = {}
@@ -45,14 +45,15 @@ def check_covariate_balance(experiment: StoredExperiment) -> Finding:
                 unbalanced[f"{metric} in {variant}"] = None
     p_value = min(float(min(p_values[-1] for *_, p_values in tests)) * len(tests), 1)
     if not unbalanced:
-        message = "The arms were alike before the experiment."
-        return Finding(name, "pass", p_value, message, tuple(impacts))
+        return Finding(
+            "pass", p_value, "The arms were alike before the experiment.", tuple(impacts)
+        )
     message = (
         f"Already different from the control in the pre-period: {format_list(unbalanced)}. Either "
         "the assignment wasn't random, or units were treated before their pre-period ended. Check "
         "assigned_at and assigned_before_launch."
     )
-    return Finding(name, "fail", p_value, message, tuple(impacts))
+    return Finding("fail", p_value, message, tuple(impacts))
 
 
 def compute_balance_p_values(phases: Sequence[Sequence[PopulationSeries]]) -> Floats:
@@ -107,12 +108,3 @@ def _read_pre_period(
     # alone. Taking their noise out is safe for an interval, and not this far into the tail.
     no_noise = np.zeros_like(arm.clusters.noise_variances)
     return replace(arm, clusters=replace(arm.clusters, noise_variances=no_noise))
-
-
-def _explain_missing_test(experiment: StoredExperiment) -> str:
-    if not experiment.settings.pre_period_days:
-        return "There is no pre-period to compare the arms on: pre_period_days is 0."
-    return (
-        "Balance could not be checked: no two arms have stored pre-period sums that vary. The "
-        "source had no pre-period events, or an arm has too few units."
-    )

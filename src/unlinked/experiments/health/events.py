@@ -3,12 +3,7 @@
 import numpy as np
 
 from unlinked.experiments.arrays import Bools, Floats, find_first_index
-from unlinked.experiments.health.findings import (
-    Finding,
-    Impact,
-    format_count,
-    format_list,
-)
+from unlinked.experiments.health.findings import Finding, Impact, format_count, format_list
 from unlinked.experiments.readers.experiment import StoredExperiment
 
 _MAX_SHARE_WITHOUT_UNIT = 0.5
@@ -23,7 +18,7 @@ def check_late_events(experiment: StoredExperiment) -> Finding:
     late_count = _sum_events(experiment, "events_late").sum()
     share = float(late_count / max(_sum_events(experiment, "events_attributed").sum(), 1))
     message = f"{share:.1%} of the measured events arrived after the day on which they occurred."
-    return Finding("late_events", "pass", share, message)
+    return Finding("pass", share, message)
 
 
 def check_events_without_unit(experiment: StoredExperiment) -> Finding:
@@ -31,13 +26,12 @@ def check_events_without_unit(experiment: StoredExperiment) -> Finding:
     read_count = _sum_events(experiment, "events_read").sum()
     share = float(count / max(read_count, 1))
     message = f"{format_count(count, 'event')} of {read_count:,.0f} had no unit_id to measure."
-    is_high = share > _MAX_SHARE_WITHOUT_UNIT
-    return Finding("events_without_unit", "warn" if is_high else "pass", share, message)
+    return Finding("warn" if share > _MAX_SHARE_WITHOUT_UNIT else "pass", share, message)
 
 
 def check_unattributed_events(experiment: StoredExperiment) -> Finding:
     """Events that lose their unit over time have either no id, or one that was never assigned."""
-    name, history, impacts = "unattributed_events", experiment.history, []
+    history, impacts = experiment.history, []
     newcomers = experiment.sum_enrollments("newcomers")
     first_day = min(find_first_index(experiment.is_measured), len(newcomers) - 1)
     # Once enrollment slows, other people's events make up a growing share by themselves.
@@ -59,24 +53,24 @@ def check_unattributed_events(experiment: StoredExperiment) -> Finding:
     affected = [str(i.metric) for i in impacts if np.asarray(i.applies)[-1]]
     if not affected:
         message = "The share of events that have no enrolled unit has not grown."
-        return Finding(name, "pass", 0, message, tuple(impacts))
+        return Finding("pass", 0, message, tuple(impacts))
     message = (
         f"A larger share of the events of {format_list(affected)} has no enrolled unit than on the "
         "first days. The likely cause is a view that maps ids through identify events, which "
-        "were purged. Keep that mapping in a table of its own."
+        "were purged. Give the mapping as the identities input."
     )
-    return Finding(name, "warn", len(affected), message, tuple(impacts))
+    return Finding("warn", len(affected), message, tuple(impacts))
 
 
 def check_events_withheld(experiment: StoredExperiment) -> Finding:
-    name, counts = "events_withheld", _sum_events(experiment, "events_withheld")
+    counts = _sum_events(experiment, "events_withheld")
     if not counts.any():
-        return Finding(name, "pass", 0, "No event was withheld for privacy.")
+        return Finding("pass", 0, "No event was withheld for privacy.")
     message = (
         f"{format_count(counts.sum(), 'event')} went unstored, when an arm had fewer than "
         f"{experiment.settings.min_group_size} units. That arm's comparisons leave those days out."
     )
-    return Finding(name, "warn", float(counts.sum()), message)
+    return Finding("warn", float(counts.sum()), message)
 
 
 def find_share_growth(

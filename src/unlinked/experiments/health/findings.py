@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from unlinked.experiments.arrays import Bools, find_first_index
+import numpy as np
+
+from unlinked.experiments.arrays import Bools, Floats
 from unlinked.experiments.readers.experiment import StoredExperiment
 
 type CheckStatus = Literal["pass", "warn", "fail"]
@@ -38,9 +40,8 @@ class Impact:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """A row of `experiment_health`."""
+    """One check's row of `experiment_health`."""
 
-    check_name: str
     status: CheckStatus
     value: float | None
     message: str
@@ -49,17 +50,18 @@ class Finding:
 
 
 def build_impact(
-    experiment: StoredExperiment,
-    is_affected: Bools,
-    metric: str | None = None,
-    *,
-    is_material: bool = True,
+    experiment: StoredExperiment, counts: Floats, metric: str | None = None, limit: float = 0
 ) -> Impact:
-    """An incident on the days `is_affected`. Sums are cumulative, so it marks every later day."""
-    last_day = len(is_affected) - 1 - find_first_index(is_affected[::-1])
-    incident_date = experiment.history.get_date(last_day)
-    applies = is_affected.cumsum() > 0
-    return Impact(applies, metric, incident_date=incident_date, is_material=is_material)
+    """An incident from the first day with `counts`. It is material if they reach `limit`."""
+    incident_date = experiment.history.get_date(int(np.flatnonzero(counts)[-1]))
+    is_material = bool(counts.sum() >= limit)
+    return Impact(counts.cumsum() > 0, metric, incident_date=incident_date, is_material=is_material)
+
+
+def read_counter(experiment: StoredExperiment, column: str) -> dict[str, Floats]:
+    """A column of the ledger by day, for the metrics in which it is not 0."""
+    columns = {m: experiment.history.get_batch_column(m, column) for m in experiment.series}
+    return {metric: counts for metric, counts in columns.items() if counts.any()}
 
 
 def format_count(count: float, noun: str) -> str:

@@ -9,77 +9,71 @@ from unlinked.experiments.health.findings import (
     build_impact,
     format_count,
     format_list,
+    read_counter,
 )
 from unlinked.experiments.readers.declarations import DeclaredMetric
 from unlinked.experiments.readers.experiment import StoredExperiment
-from unlinked.experiments.readers.randomized import RandomizedMetric
+from unlinked.experiments.readers.randomized import read_randomized_metrics
 
 # Past this share of the unit-days with events, an incomplete history is an error.
 _MAX_INCOMPLETE_SHARE = 0.1
 
 
 def check_metric_events(experiment: StoredExperiment) -> Finding:
-    name, history = "metric_events", experiment.history
+    measured = read_counter(experiment, "events_attributed")
     if not experiment.is_measured.any():
-        return Finding(name, "pass", 0, "No day has been measured yet.")
+        return Finding("pass", 0, "No day has been measured yet.")
     empty = [
         metric.metric
         for metric in experiment.metrics
-        if not history.get_batch_column(metric.metric, "events_attributed").any()
+        if metric.metric not in measured
         and any(experiment.get_unit_counts(arm.key, metric).units[-1] for arm in experiment.arms)
     ]
     if not empty:
-        return Finding(name, "pass", 0, "Every metric has events from the units that it counts.")
+        return Finding("pass", 0, "Every metric has events from the units that it counts.")
     message = (
         f"No enrolled unit has an event for {format_list(empty)}. Check the event_name and any "
         "event_filter, and that unit_id is written the same way in the events and the assignments."
     )
-    return Finding(name, "warn", len(empty), message)
+    return Finding("warn", len(empty), message)
 
 
 def check_incomplete_history(experiment: StoredExperiment) -> Finding:
-    name, impacts, totals = "incomplete_history", [], {}
-    for metric in experiment.series:
-        counts = experiment.history.get_batch_column(metric, "incomplete_units")
-        if total := float(counts.sum()):
-            outcomes = [arm.moments.get((metric, "outcome")) for arm in experiment.arms]
-            unit_days = sum(moment.get_value("contributors") for moment in outcomes if moment)
-            is_material = bool(total > _MAX_INCOMPLETE_SHARE * unit_days > 0)
-            impacts.append(build_impact(experiment, counts > 0, metric, is_material=is_material))
-            totals[metric] = total
-    if not impacts:
-        return Finding(name, "pass", 0, "Every metric had the earlier events that it needed.")
-    counts_text = format_list(f"{metric} ({total:,.0f} times)" for metric, total in totals.items())
+    counts, impacts = read_counter(experiment, "incomplete_units"), []
+    if not counts:
+        return Finding("pass", 0, "Every metric had the earlier events that it needed.")
+    for metric in counts:
+        outcomes = [arm.moments.get((metric, "outcome")) for arm in experiment.arms]
+        unit_days = sum(moment.get_value("contributors") for moment in outcomes if moment)
+        limit = _MAX_INCOMPLETE_SHARE * unit_days or np.inf
+        impacts.append(build_impact(experiment, counts[metric], metric, limit))
+    listed = format_list(f"{metric} ({counts[metric].sum():,.0f} times)" for metric in counts)
     message = (
-        f"A unit's value needed earlier events that the source no longer had: {counts_text}. It "
+        f"A unit's value needed earlier events that the source no longer had: {listed}. It "
         "may be counted twice, or exceed its cap. Raise unlinked_event_retention_days to cover "
         "the metric's window and the delay of late events."
     )
-    return Finding(name, "warn", max(totals.values()), message, tuple(impacts))
+    return Finding("warn", max(map(sum, counts.values())), message, tuple(impacts))
 
 
 def check_negative_values(experiment: StoredExperiment) -> Finding:
-    name, impacts, totals = "negative_values", [], {}
-    for metric in experiment.series:
-        counts = experiment.history.get_batch_column(metric, "negative_events")
-        if total := float(counts.sum()):
-            impacts.append(build_impact(experiment, counts > 0, metric))
-            totals[metric] = total
-    if not impacts:
-        return Finding(name, "pass", 0, "No metric with a daily cap has a negative value.")
+    counts = read_counter(experiment, "negative_events")
+    if not (total := max(map(sum, counts.values()), default=0)):
+        return Finding("pass", 0, "No metric with a daily cap has a negative value.")
     message = (
-        f"{format_count(max(totals.values()), 'event')} of {format_list(totals)} had a negative "
-        "value. A cap limits each day from above only, so a refund on a later day takes away more "
-        "than its order added. Declare a new metric with unit_total_cap instead."
+        f"{format_count(total, 'event')} of {format_list(counts)} had a negative value. A cap "
+        "limits each day from above only, so a refund on a later day takes away more than its "
+        "order added. Use unit_total_cap instead."
     )
-    return Finding(name, "warn", max(totals.values()), message, tuple(impacts))
+    impacts = tuple(build_impact(experiment, counts[metric], metric) for metric in counts)
+    return Finding("warn", total, message, impacts)
 
 
 def check_pre_period(experiment: StoredExperiment) -> Finding:
     """A short pre-period only makes adjustment gain less, so the check always passes."""
-    name, requested = "pre_period", experiment.settings.pre_period_days
+    requested = experiment.settings.pre_period_days
     if not requested or not experiment.units[-1] or not experiment.series:
-        return Finding(name, "pass", 0, "No pre-period is used.")
+        return Finding("pass", 0, "No pre-period is used.")
     by_names = {tuple(metric.event_names): metric for metric in experiment.series.values()}
     day_counts = {
         "|".join(names): _count_pre_period_days(experiment, metric)
@@ -87,31 +81,29 @@ def check_pre_period(experiment: StoredExperiment) -> Finding:
     }
     fewest = min(day_counts.values())
     if fewest == requested:
-        return Finding(name, "pass", fewest, f"All {requested} days of the pre-period were used.")
+        return Finding("pass", fewest, f"All {requested} days of the pre-period were used.")
     short = (f"{count:.3g} for {names}" for names, count in day_counts.items() if count < requested)
     message = (
         f"Of the {requested} days of pre-period asked for, the days used for the average unit were "
         f"{format_list(short)}. The source had no earlier events, so adjustment gains less. Check "
         "unlinked_event_retention_days."
     )
-    return Finding(name, "pass", fewest, message)
+    return Finding("pass", fewest, message)
 
 
-def check_randomized_design(metrics: dict[str, RandomizedMetric]) -> Finding | None:
-    name = "randomized_design"
-    if not metrics:
+def check_randomized_design(experiment: StoredExperiment) -> Finding | None:
+    if not (metrics := read_randomized_metrics(experiment)):
         return None
     errors = {metric: found.error for metric, found in metrics.items() if found.error}
     if not errors:
-        return Finding(name, "pass", 0, "Every randomized metric can be debiased.")
+        return Finding("pass", 0, "Every randomized metric can be debiased.")
     impacts = tuple(Impact(metric=metric, blocks_estimate=True) for metric in errors)
-    message = "Can't debias " + " Nor ".join(errors.values())
-    return Finding(name, "fail", len(errors), message, impacts)
+    return Finding("fail", len(errors), "Can't debias " + " Nor ".join(errors.values()), impacts)
 
 
-def check_repeated_answers(metrics: dict[str, RandomizedMetric]) -> Finding | None:
-    name, impacts, details = "repeated_answers", [], {}
-    if not metrics:
+def check_repeated_answers(experiment: StoredExperiment) -> Finding | None:
+    impacts, details = [], {}
+    if not (metrics := read_randomized_metrics(experiment)):
         return None
     for metric, found in metrics.items():
         for days in split_runs(found.answer_counts):
@@ -124,13 +116,13 @@ def check_repeated_answers(metrics: dict[str, RandomizedMetric]) -> Finding | No
                 applies = found.answer_counts == answer_count
                 impacts.append(Impact(applies, metric, detail=details[metric]))
     if not impacts:
-        return Finding(name, "pass", 0, "The counts show no unit that answered twice.")
+        return Finding("pass", 0, "The counts show no unit that answered twice.")
     message = (
         "Units answered more than once: "
         f"{format_list(f'{metric} has {detail}' for metric, detail in details.items())}. The rate "
         "is per answer, and each answer costs privacy. Ask each unit once."
     )
-    return Finding(name, "warn", len(details), message, tuple(impacts))
+    return Finding("warn", len(details), message, tuple(impacts))
 
 
 def _count_pre_period_days(experiment: StoredExperiment, metric: DeclaredMetric) -> float:
