@@ -5,8 +5,8 @@ exposures:
     label: Experiment dashboard
     type: dashboard
     description: >
-      Each experiment's decision, its metrics by role and by segment, trends, methods and health.
-      `python -m unlinked.dashboard` builds it from the results or their Parquet export.
+      Each experiment's plan or decision, its metrics by role and by segment, trends, methods and
+      health. `python -m unlinked.dashboard` builds it from the results or their Parquet export.
     owner: {name: unlinked}
     depends_on:
       - ref('unlinked', 'experiment_results')
@@ -19,6 +19,7 @@ exposures:
       - ref('unlinked', 'experiment_summaries')
       - ref('unlinked', 'experiment_changes')
       - ref('unlinked', 'experiment_phases')
+      - ref('unlinked', 'experiment_plans')
       - ref('unlinked', 'event_retention_status')
     config:
       enabled: "{{ (target.type == 'duckdb' and ('experiments' in var('unlinked_inputs', {}) or (project_name == 'unlinked' and not var('unlinked_inputs', {})))) | as_bool }}"

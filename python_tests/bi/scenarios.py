@@ -28,19 +28,50 @@ def declare_guardrail(margin, desired_change="increase"):
     }
 
 
+def add_plan(export, metric, first_lift, powers, statuses, **columns):
+    """`statuses` maps a week to its status. A power of None leaves its week without figures."""
+    export.declare_metric(metric, **columns)
+    for week, power in enumerate(powers, 1):
+        row = {"metric": metric, "duration_days": 7 * week, "status": statuses.get(week, "ok")}
+        if power is not None:
+            row |= {"units": 7000 * week, "baseline_experiment_id": SCRIPT, "power": power}
+            row["minimum_detectable_lift"] = first_lift / week**0.5
+        export.add_to_experiment("experiment_plans", **row, target_lift=0.02)
+
+
+def add_planned_experiments(export):
+    dates = {"starts_on": date(2026, 3, 25), "ends_on": date(2026, 4, 7)}
+    export.add_experiment("upcoming", ["b", "c"], day_count=0, **dates)
+    statuses = {
+        1: "shorter than min_days, so it can't ship",
+        8: "the baseline has caveats: few_units, pooled; "
+        "extrapolated: units are measured for longer than in the baseline",
+    }
+    add_plan(export, "revenue", 0.04, [0, 0.5, 0.68, 0.8, 0.88, 0.93, 0.96, 0.98], statuses, **GOAL)
+    statuses = {1: "no unit has been enrolled long enough to count"}
+    powers = [None, 0.26, 0.37, 0.46, 0.55, 0.63, 0.7, 0.797]
+    add_plan(export, "latency", 0.057, powers, statuses, **declare_guardrail(0.05))
+    statuses = dict.fromkeys(range(1, 9), f"no baseline: it needs {MARKUP} to have results")
+    add_plan(export, MARKUP, None, [None] * 8, statuses, **declare_guardrail(0.05))
+
+    export.add_experiment("without_goal", day_count=0, **dates)
+
+
 def add_experiments(export):
     export.add_experiment("winner", description=HYPOTHESIS, ends_on=date(2026, 3, 15))
     change = {"changed_on": date(2026, 3, 7), "old_value": "late|errors", "new_value": "revenue"}
     export.add_to_experiment("experiment_changes", field_name="goal_metrics", **change)
     export.add_metric("a_visits", 0.001, 0.01, 6.4, aggregation="count")
     export.add_metric("errors", -0.2, 0.05, 0.02, desired_change="decrease")
-    export.add_metric("revenue", 0.075, 0.03, display_unit="USD", **GOAL)
+    export.add_metric("revenue", 0.075, 0.03, display_unit="USD", cap_value=1200.0, **GOAL)
     export.add_segments({"phone": (0.12, 9000), "web": (0.01, 6000)}, True)
     export.add_metric(
         "retention", -0.012, 0.005, 0.32, aggregation="conversion", **declare_guardrail(0.02)
     )
     export.add_segments({"phone": (-0.01, 9000), "web": (-0.014, 6000)})
-    export.add_metric("tiny_limit", -0.010049, 0.01)
+    export.add_metric(
+        "tiny_limit", -0.010049, 0.01, denominator="a_visits", display_unit="%", cap_value=0.25
+    )
     export.add_metric("late", 0.02, 0.04, days={0: NO_EVENTS, 1: NO_EVENTS, 2: POOLED})
     export.add_phases(datetime(2026, 3, 7))
 
@@ -67,9 +98,7 @@ def add_experiments(export):
     export.add_experiment("free_shipping", ["over_25"], ends_on=date(2026, 3, 18))
     export.add_metric("revenue", 0.01, 0.16, variant="over_25", units_needed=1_216_299, **GOAL)
 
-    dates = {"starts_on": date(2026, 3, 25), "ends_on": date(2026, 4, 7)}
-    export.add_experiment("upcoming", day_count=0, **dates)
-    export.declare_metric("revenue", **GOAL)
+    add_planned_experiments(export)
 
     checks = [("held", "fail", "The run refused it."), ("definition", "fail", "No control arm.")]
     export.add_experiment("blocked", [], checks, day_count=0)
@@ -154,9 +183,25 @@ def add_mean_question(export):
     export.add("survey_comparisons", **keys, **names, **shares, difference=0.2)
 
 
+def add_waves(export):
+    """The text order of the waves differs from their order in time, and from their row order."""
+    waves = {
+        "dated": ["2 Nov 2026", "Baseline", "4 Mar 2026"],
+        "numbered": ["10", "9"],
+        "ambiguous": ["02/01/2026", "01/02/2026"],
+    }
+    for question_id, labels in waves.items():
+        for wave in labels:
+            row = {"survey_id": "tracker", "question_id": question_id, "wave": wave, **OK}
+            row |= {"segment_name": "all", "segment_value": "all", "term": "tenure"}
+            for table in ("survey_results", "survey_comparisons", "survey_coefficients"):
+                export.add(table, **row)
+
+
 def generate_export(template_database, directory):
     export = Export()
     add_experiments(export)
     add_surveys(export)
     add_mean_question(export)
+    add_waves(export)
     return export.write(template_database, directory)

@@ -226,6 +226,69 @@ def test_the_report_has_the_hypothesis_dates_decision_changes_and_caveats(dashbo
     assert "(bots)" in dashboard.list_texts("dd")[-1]
 
 
+@pytest.mark.parametrize("view", [None, "report"])
+def test_a_plan_says_how_many_weeks_reach_80_percent_power(dashboard, view):
+    dashboard.open(build_fragment("upcoming", view))
+    assert dashboard.list_texts("figcaption strong") == ["revenue", MARKUP, "latency"]
+    assert dashboard.list_texts(".plan .summary") == [
+        "It takes 4 weeks to reach 80% power for a lift of 2%.",
+        "8 weeks are not enough to reach 80% power for a lift of 2%.",
+    ]
+    weeks = dashboard.read_table("Plan for latency")
+    assert list(weeks) == ["1 week", *(f"{week} weeks" for week in range(2, 9))]
+    titles = ("Units", "Power")
+    assert [weeks["8 weeks"][title] for title in titles] == ["56,000", "79.7%"]
+    assert {weeks["1 week"][title] for title in titles} == {"\N{EN DASH}"}
+
+
+def test_a_plan_plots_every_week_against_the_target_lift(dashboard):
+    dashboard.open(build_fragment("upcoming"))
+    plot = dashboard.page.get_by_role("img", name="Detectable lift of revenue")
+    zero, target = (
+        float(plot.locator(selector).first.get_attribute("y1")[:-1])
+        for selector in (".zero", ".reference")
+    )
+    point_ys = plot.locator("circle").evaluate_all(
+        "points => points.map(point => parseFloat(point.getAttribute('cy')))"
+    )
+    lifts = [0.02 * (y - zero) / (target - zero) for y in point_ys]
+    assert lifts == pytest.approx([0.04 / week**0.5 for week in range(1, 9)])
+    assert plot.locator(".hollow").count() == 2
+    plot.hover(position={"x": 3, "y": 50})
+    assert dashboard.get_text(".readout") == "Detectable lift in 1 week: 4.0%"
+    dashboard.page.mouse.move(0, 0)
+    assert dashboard.get_text(".readout") == "Detectable lift in 8 weeks: 1.4%"
+
+
+def test_a_plan_explains_its_caveats_and_a_missing_baseline(dashboard):
+    dashboard.open(build_fragment("upcoming"))
+    assert dashboard.get_text("figcaption .detail") == f"goal · baseline from {SCRIPT}"
+    assert dashboard.list_texts(".caveats li") == [
+        "note 1 shorter than the minimum duration, so it can't ship",
+        "note 2 the baseline has caveats: few units, pooled; "
+        "a rough estimate, because units are measured for longer than in the baseline",
+        "note 1 no unit has been enrolled long enough to count",
+    ]
+    assert dashboard.list_texts(".plan:not(:has(svg, table)) > p") == [
+        f"It can't be planned: there is no baseline. It needs {MARKUP} to have results."
+    ]
+    assert dashboard.page.locator("b, i").count() == 0
+
+
+def test_a_planned_experiment_without_a_goal_says_that_it_has_no_plan(dashboard):
+    dashboard.open(build_fragment("without_goal"))
+    assert "There is no plan." in dashboard.get_text()
+
+
+def test_a_percentile_cap_is_shown_with_its_metric(dashboard):
+    dashboard.open(build_fragment("winner"))
+    revenue = dashboard.read_table("Goals of b")["revenue"]
+    assert revenue["Metric"] == "revenue total per unit · capped at 1,200 USD"
+    others = dashboard.read_table("Other metrics of b")
+    assert others["tiny_limit"]["Metric"].endswith("ratio to a_visits · capped at 0.25")
+    assert "capped" not in others["a_visits"]["Metric"]
+
+
 def test_a_metric_of_a_variant_has_a_link_that_the_tabs_keep(dashboard):
     dashboard.open(build_fragment("guardrail"))
     dashboard.page.get_by_label("Guardrails of c").get_by_role("link", name="latency").click()
@@ -277,6 +340,21 @@ def test_a_survey_mean_and_its_comparison_are_in_the_units_of_the_answer(dashboa
     [comparison] = dashboard.read_table("Comparisons for days_ill").values()
     for text in (estimate["Mean"], comparison["Difference"]):
         assert_shows(text, [1.4, 0.7, 2.1])
+
+
+@pytest.mark.parametrize(
+    ("question_id", "expected_waves"),
+    [
+        ("dated", ["Baseline", "4 Mar 2026", "2 Nov 2026"]),
+        ("numbered", ["9", "10"]),
+        ("ambiguous", ["01/02/2026", "02/01/2026"]),
+    ],
+)
+def test_waves_are_in_chronological_order(dashboard, question_id, expected_waves):
+    dashboard.open("survey/tracker")
+    for title in ("Estimates", "Comparisons", "Coefficients"):
+        selector = f"[aria-label='{title} for {question_id}'] [data-title=Wave]"
+        assert dashboard.list_texts(selector) == expected_waves
 
 
 def test_retention_lists_overdue_event_names_first(dashboard):

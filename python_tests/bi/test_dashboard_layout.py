@@ -41,7 +41,7 @@ def test_axe_finds_no_violation(browser, synthetic_page, width, color_scheme):
     fragments = [
         *PAGES,
         build_fragment("winner", "report"),
-        *map(build_fragment, ["guardrail", "failed", "blocked", SCRIPT]),
+        *map(build_fragment, ["guardrail", "failed", "blocked", "upcoming", SCRIPT]),
     ]
     with open_dashboard(browser, synthetic_page, width, color_scheme) as dashboard:
         for fragment in fragments:

@@ -9,7 +9,8 @@ import sys
 import duckdb
 import pyarrow.parquet as pq
 import pytest
-from bi.browser import open_dashboard, write_dashboard
+from bi.browser import build_fragment, open_dashboard, write_dashboard
+from bi.names import SCRIPT
 from bi.synthetic import Export
 
 from unlinked.dashboard import payload
@@ -65,6 +66,20 @@ def test_too_many_rows_are_refused_until_fewer_are_selected(export, tmp_path, mo
     for table in ("experiments", "decisions", "goals"):
         assert [row["experiment_id"] for row in index[table]] == ["aa"]
     assert not {"surveys", "retention"} & set(index)
+
+
+def test_a_plan_does_not_name_a_baseline_that_was_not_selected(browser, export, tmp_path):
+    page_path = write_dashboard(export, tmp_path, "--experiment", "upcoming")
+    with open_dashboard(browser, page_path) as dashboard:
+        dashboard.open(build_fragment("upcoming"))
+        assert dashboard.get_text("figcaption .detail") == "goal"
+        assert SCRIPT not in dashboard.get_text()
+
+
+def test_an_export_without_plans_is_refused(export, tmp_path):
+    (export / "experiment_plans.parquet").unlink()
+    with pytest.raises(SystemExit, match=r"lacks experiment_plans\. .*run it again"):
+        write_dashboard(export, tmp_path)
 
 
 @pytest.mark.parametrize("pattern", ["experiment_health.parquet", "survey_*"])

@@ -51,3 +51,12 @@ def test_the_demo_builds_and_reaches_the_decisions_that_its_true_effects_call_fo
         assert connection.sql(accepted).fetchall() == [("delivery_dates",)]
         failures = "select experiment_id, check_name from experiment_health where status = 'fail'"
         assert connection.sql(failures).fetchall() == [("cart_reminder", "sample_ratio")]
+        plans = connection.sql(
+            "select experiment_id, metric, count(power) from experiment_plans "
+            "group by all order by all"
+        )
+        assert plans.fetchall() == [
+            # No unit completes its 7-day window in the first week.
+            ("loyalty_points", "net_revenue", 7),
+            ("loyalty_points", "order_value", 8),
+        ]

@@ -15,6 +15,7 @@ EXPERIMENT_RESULTS = [
     "experiment_decisions",
     "experiment_health",
     "experiment_phases",
+    "experiment_plans",
     "experiment_results",
     "experiment_results_daily",
     "experiment_segment_tests",

@@ -10,6 +10,8 @@ from duckdb import DuckDBPyConnection
 
 from unlinked.dashboard.queries import DETAIL_TABLES, INDEX_TABLES, Table
 from unlinked.dashboard.source import Source, SourceError
+from unlinked.dashboard.waves import get_wave_key, rank_waves
+from unlinked.relations import from_rows, read_rows
 
 MAX_ROW_COUNT = 2_000_000
 """Of all detail tables together."""
@@ -23,6 +25,8 @@ class Payload:
 
 
 def build_payload(source: Source) -> Payload:
+    if "survey" in source.halves:
+        _register_wave_ranks(source.connection)
     _validate_row_count(source)
     index: dict[str, Any] = {"exported_at": source.exported_at}
     details: list[str] = []
@@ -45,6 +49,15 @@ def build_payload(source: Source) -> Payload:
         # Its reasons name experiments that were not selected.
         index.pop("retention", None)
     return Payload(index, details)
+
+
+def _register_wave_ranks(connection: DuckDBPyConnection) -> None:
+    schema = dict.fromkeys(["survey_id", "question_id", "wave"], "varchar")
+    waves = read_rows(connection.sql("from selected_survey_results").select(*schema).distinct())
+    ranks = rank_waves(waves)
+    rows = [wave | {"wave_rank": ranks[get_wave_key(wave)]} for wave in waves]
+    relation = from_rows(connection, "wave_rows", schema | {"wave_rank": "integer"}, rows)
+    connection.register("wave_ranks", relation)
 
 
 def _validate_row_count(source: Source) -> None:

@@ -11,7 +11,8 @@ class Table:
 
 _IS_TOTAL = "(segment_name = 'all' and segment_value = 'all')"
 _HAS_NO_EVENTS = "(control_mean = 0 and treatment_mean = 0 and aggregation <> 'event_quantile')"
-_WAVE_ORDER = "try_cast(wave as double), wave"
+_JOIN_WAVE_RANKS = "left join wave_ranks using (survey_id, question_id, wave)"
+_WAVE_ORDER = "wave_rank, wave"
 _ROLE_RANK = "list_position(['goal', 'guardrail', 'secondary'], metric_role)"
 
 
@@ -51,7 +52,7 @@ _LATEST = _select_estimates("selected_experiment_results")
 _DAILY = _select_estimates("selected_experiment_results_daily")
 _ESTIMATE_COLUMNS = """
     experiment_id, metric, variant, effect, effect_lower, effect_upper, lift, lift_lower,
-    lift_upper, status, status_severity
+    lift_upper, status
 """
 
 DETAIL_TABLES = {
@@ -61,7 +62,7 @@ DETAIL_TABLES = {
             select
                 {_ESTIMATE_COLUMNS}, verdict, control_variant, method, is_primary, metric_role,
                 is_inverted, margin, aggregation, denominator, quantile_level, display_unit,
-                epsilon, measured_from, control_units, treatment_units, control_mean,
+                epsilon, cap_value, control_units, treatment_units, control_mean,
                 treatment_mean, std_error, p_value, chance_to_win, expected_loss,
                 completed_window_fraction, variance_reduction, minimum_detectable_lift,
                 privacy_cost, alpha
@@ -91,6 +92,21 @@ DETAIL_TABLES = {
         "segment_tests": Table(
             "from selected_experiment_segment_tests", "segment_name, variant, metric"
         ),
+        "plans": Table(
+            """
+            select * replace (
+                -- A page of selected experiments doesn't name the baselines that it leaves out.
+                case when baseline_experiment_id in (
+                    select experiment_id from selected_experiment_summaries
+                ) then baseline_experiment_id end as baseline_experiment_id
+            )
+            from selected_experiment_plans
+            left join (
+                select distinct experiment_id, metric, metric_role from selected_experiment_verdicts
+            ) using (experiment_id, metric)
+            """,
+            f"{_ROLE_RANK}, metric, duration_days",
+        ),
         "changes": Table("from selected_experiment_changes", "changed_on, metric, field_name"),
         "phases": Table("from selected_experiment_phases", "phase, variant"),
         "checks": Table(
@@ -109,15 +125,15 @@ DETAIL_TABLES = {
     },
     "survey": {
         "results": Table(
-            f"select *, {_IS_TOTAL} as is_total from selected_survey_results",
+            f"select *, {_IS_TOTAL} as is_total from selected_survey_results {_JOIN_WAVE_RANKS}",
             f"question_id, not is_total, segment_name, segment_value, {_WAVE_ORDER}, category",
         ),
         "comparisons": Table(
-            "from selected_survey_comparisons",
+            f"from selected_survey_comparisons {_JOIN_WAVE_RANKS}",
             f"question_id, segment_name, {_WAVE_ORDER}, segment_value, category",
         ),
         "coefficients": Table(
-            "from selected_survey_coefficients",
+            f"from selected_survey_coefficients {_JOIN_WAVE_RANKS}",
             f"question_id, {_WAVE_ORDER}, term <> 'intercept', term",
         ),
     },

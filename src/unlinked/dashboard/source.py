@@ -20,6 +20,7 @@ RELATION_NAMES = {
         "experiment_changes",
         "experiment_segment_tests",
         "experiment_phases",
+        "experiment_plans",
         "metric_moments",
         "event_retention_status",
     ),

@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from itertools import groupby
 
 from duckdb import DuckDBPyConnection
 from rich.console import Console
 
+from unlinked.dashboard.waves import get_wave_key, rank_waves
 from unlinked.report.formatting import format_interval, format_number, print_heading, print_table
 from unlinked.report.source import Row, read_relation
-from unlinked.surveys.wave_order import sort_waves
 
 type Formatter = Callable[[Row], str]
 
@@ -79,27 +77,12 @@ _TABLES: Mapping[str, tuple[str, str, Mapping[str, Formatter]]] = {
 """For each relation: the rows to print, their order within a wave, and the columns."""
 
 
-def _get_wave_key(row: Row) -> tuple[str, str, str]:
-    return row["survey_id"], row["question_id"], (row["wave"] or "").lower()
-
-
-def _rank_waves(results: Sequence[Row]) -> dict[tuple[str, ...], int]:
-    """Each question's waves are sorted apart, since questions may write dates differently."""
-    ranks: dict[tuple[str, ...], int] = defaultdict(int)
-    for question, keys in groupby(sorted(map(_get_wave_key, results)), lambda key: key[:2]):
-        # Results of release 0.2.0 may have ambiguous dates.
-        with suppress(ValueError):
-            waves = sort_waves(key[2] for key in keys)
-            ranks |= {(*question, wave): rank for rank, wave in enumerate(waves)}
-    return ranks
-
-
 def print_surveys(connection: DuckDBPyConnection, console: Console) -> None:
-    wave_ranks = _rank_waves(read_relation(connection, "survey_results", "true", "wave"))
+    wave_ranks = rank_waves(read_relation(connection, "survey_results", "true", "wave"))
     surveys: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for name, (condition, order, _) in _TABLES.items():
         rows = read_relation(connection, name, condition, order)
-        rows.sort(key=lambda row: (row["question_id"], wave_ranks[_get_wave_key(row)]))
+        rows.sort(key=lambda row: (row["question_id"], wave_ranks[get_wave_key(row)]))
         for row in rows:
             surveys[row["survey_id"]][name].append(row)
     for survey_id, tables in sorted(surveys.items()):

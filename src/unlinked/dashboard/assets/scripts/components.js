@@ -1,7 +1,7 @@
 // Layout shared by the views.
 
 import { html } from "scripts/dom.js";
-import { formatStatus, MISSING } from "scripts/format.js";
+import { formatPValue, formatStatus, MISSING } from "scripts/format.js";
 import { renderTerm } from "scripts/terms.js";
 
 /**
@@ -78,20 +78,22 @@ export function createCaveats(rows) {
         ]
       );
     },
-    notes:
-      statuses.length > 0 &&
-      html.ul(
-        { class: "caveats" },
-        statuses.map((status, i) =>
-          html.li(
-            html.span({ class: "caveat-marker" }, `note ${i + 1}`),
-            " ",
-            formatStatus(status),
-          ),
-        ),
-      ),
+    notes: renderNotes(statuses.map((status, i) => [`note ${i + 1}`, status])),
   };
 }
+
+/** `notes` are pairs of a marker's text and a status. */
+export function renderNotes(notes) {
+  const renderNote = ([marker, status]) =>
+    html.li(html.span({ class: "caveat-marker" }, marker), " ", formatStatus(status));
+  return notes.length > 0 && html.ul({ class: "caveats" }, notes.map(renderNote));
+}
+
+export function createNumberColumn(title, field, format, term) {
+  return { title, term, kind: "number", render: (row) => format(row[field]) };
+}
+
+export const P_VALUE_COLUMN = createNumberColumn("p-value", "p_value", formatPValue, "pValue");
 
 export const renderCard = (...children) => html.div({ class: "card" }, children);
 export const renderHelp = (...children) => html.p({ class: "help" }, children);

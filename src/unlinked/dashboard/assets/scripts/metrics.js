@@ -30,6 +30,12 @@ export function describeMeasure(metric) {
   }
 }
 
+/** A ratio's cap limits its numerator, which is not in `display_unit`. */
+export function describeCap({ cap_value: cap, display_unit: unit, denominator }) {
+  const amount = formatAmount(cap, { decimals: countDecimals(cap, 2) });
+  return `capped at ${amount}${unit && denominator === null ? ` ${unit}` : ""}`;
+}
+
 /** Formatters for a metric's means, differences and lifts. Decimals follow the interval's width and the mean. */
 export function createFormatters(metric) {
   const isRate =

@@ -2,11 +2,13 @@
 
 import { countDecimals, formatAmount } from "scripts/format.js";
 
+const TICK_COUNT = 4;
+
 /**
  * An axis that includes zero and `values`, with round ticks. `toPercent(value)` is the position along
  * it, and may lie outside 0 to 100.
  */
-export function createScale(values, { tickCount = 4 } = {}) {
+export function createScale(values) {
   let [min, max] = [0, 0];
   for (const value of values) {
     if (Number.isFinite(value)) [min, max] = [Math.min(min, value), Math.max(max, value)];
@@ -15,7 +17,7 @@ export function createScale(values, { tickCount = 4 } = {}) {
   const padding = (max - min) * 0.06;
   [min, max] = [min - padding, max + padding];
 
-  const minStep = (max - min) / (tickCount + 0.99);
+  const minStep = (max - min) / (TICK_COUNT + 0.99);
   const magnitude = 10 ** Math.floor(Math.log10(minStep));
   const step = magnitude * [1, 2, 5, 10].find((factor) => factor * magnitude >= minStep);
   const ticks = [];

@@ -27,6 +27,14 @@ const DEFINITIONS = {
     "Margin",
     "The harm that a guardrail tolerates, as a lift. It is the dashed line in the plot.",
   ],
+  cap: [
+    "Cap",
+    "A unit's total, or each of its days, counts only up to this limit, so that a few extreme units can't decide the result. It was fixed once, from a percentile.",
+  ],
+  power: [
+    "Power",
+    "The chance that the experiment finds a true lift as large as the target. The usual aim is 80%.",
+  ],
   counted: [
     "Counted",
     "The metric looks at each unit for a fixed window of time, and counts only the units that have been in the experiment long enough. These are the units in both arms.",

@@ -1,25 +1,33 @@
-// An estimate and its interval by day. Coordinates are percentages, so it fits any width or paper.
+// An estimate and its interval over time. Coordinates are percentages, so it fits any width or paper.
 
-import { html, svg } from "scripts/dom.js";
-import { DAY_MILLISECONDS, formatMonthDay, parseTime } from "scripts/format.js";
+import { html, setChildren, svg } from "scripts/dom.js";
 import { createScale } from "scripts/scale.js";
 
 /**
- * `points` have `date`, `estimate`, `lower`, `upper` and `hasCaveat`. A point with a null estimate is
- * left blank. `markers` have `time` and `text`. `onHover` gets the nearest point, or null.
+ * `points` have `time` (in days or weeks), `tickLabel`, `estimate`, `lower`, `upper` and `hasCaveat`.
+ * A point with a null estimate is left blank. `markers` have `time` and `text`. The axis covers the
+ * points, or only their later half if `isStartClipped`. `describePoint` gives the readout of the
+ * point under the pointer, or else of the last one.
  */
-export function renderTrendPlot({ points, markers, reference, axis, tone, label, onHover }) {
-  // The first days are far noisier than the rest, so they may be clipped.
+export function renderTrendPlot({
+  points,
+  markers = [],
+  reference,
+  axis,
+  tone,
+  label,
+  isStartClipped,
+  describePoint,
+}) {
   const estimatedPoints = points.filter((point) => point.estimate !== null);
-  const settledPoints = estimatedPoints.slice(Math.floor(estimatedPoints.length / 2));
+  const scaledPoints = estimatedPoints.slice(isStartClipped ? estimatedPoints.length >> 1 : 0);
   const scale = createScale([
     reference,
-    ...settledPoints.flatMap(({ estimate, lower, upper }) => [estimate, lower, upper]),
+    ...scaledPoints.flatMap(({ estimate, lower, upper }) => [estimate, lower, upper]),
   ]);
-  const startTime = parseTime(points[0].date) - DAY_MILLISECONDS / 2;
-  const endTime = parseTime(points.at(-1).date) + DAY_MILLISECONDS / 2;
+  const [startTime, endTime] = [points[0].time - 0.5, points.at(-1).time + 0.5];
   const getTimeX = (time) => (100 * (time - startTime)) / (endTime - startTime);
-  const getX = (point) => getTimeX(parseTime(point.date));
+  const getX = (point) => getTimeX(point.time);
   const getY = (value) => 100 - scale.toPercent(value);
   const listCoordinates = (run, field) =>
     run.map((point) => `${getX(point)},${getY(point[field])}`);
@@ -42,7 +50,7 @@ export function renderTrendPlot({ points, markers, reference, axis, tone, label,
     });
   const renderMarker = ({ time, text }) => {
     // A day's point stands for the whole day, so midnight is half a step before it.
-    const x = getTimeX(time - DAY_MILLISECONDS / 2);
+    const x = getTimeX(time - 0.5);
     return (
       x > 0 &&
       x < 100 && [
@@ -51,7 +59,8 @@ export function renderTrendPlot({ points, markers, reference, axis, tone, label,
       ]
     );
   };
-  const dateStep = Math.ceil(points.length / 4);
+  const readout = html.p({ class: "readout" }, describePoint(points.at(-1)));
+  const tickStep = Math.ceil(points.length / 4);
   const cursor = svg.line({ class: "zero", y1: 0, y2: "100%", visibility: "hidden" });
 
   function selectNearestPoint(event) {
@@ -61,20 +70,20 @@ export function renderTrendPlot({ points, markers, reference, axis, tone, label,
     const nearest = points.reduce((a, b) => (getDistance(b) < getDistance(a) ? b : a));
     for (const name of ["x1", "x2"]) cursor.setAttribute(name, `${getX(nearest)}%`);
     cursor.setAttribute("visibility", "visible");
-    onHover(nearest);
+    setChildren(readout, describePoint(nearest));
   }
 
   const plot = svg.svg(
     {
       role: "img",
-      "aria-label": label,
+      "aria-label": `${label}. ${readout.textContent}`,
       onpointerdown: selectNearestPoint,
       onpointermove: selectNearestPoint,
       onpointerleave({ pointerType }) {
         // A touch leaves as soon as it ends, and its selection should stay.
         if (pointerType !== "mouse") return;
         cursor.setAttribute("visibility", "hidden");
-        onHover(null);
+        setChildren(readout, describePoint(points.at(-1)));
       },
     },
     axis.unit && svg.text({ class: "unit", x: -28, y: -8 }, axis.unit),
@@ -86,11 +95,11 @@ export function renderTrendPlot({ points, markers, reference, axis, tone, label,
       ),
     ]),
     points
-      .filter((_, i) => i % dateStep === (points.length - 1) % dateStep)
+      .filter((_, i) => i % tickStep === (points.length - 1) % tickStep)
       .map((point) =>
         svg.text(
           { x: `${getX(point)}%`, y: "100%", dy: 16, "text-anchor": "middle" },
-          formatMonthDay(point.date),
+          point.tickLabel,
         ),
       ),
     svg.svg(
@@ -105,7 +114,7 @@ export function renderTrendPlot({ points, markers, reference, axis, tone, label,
     cursor,
     estimatedPoints.filter((point) => Math.abs(getY(point.estimate) - 50) <= 50).map(renderPoint),
   );
-  return html.div({ class: `trend ${tone}` }, plot);
+  return [readout, html.div({ class: `trend ${tone}` }, plot)];
 }
 
 /** The runs of consecutive points whose `field` is not null. */

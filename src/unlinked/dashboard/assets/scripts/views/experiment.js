@@ -8,6 +8,7 @@ import { renderLabel, TRUST_STATES } from "scripts/labels.js";
 import { buildUrl } from "scripts/routes.js";
 import { renderHealth, renderTrustNotice } from "scripts/views/health.js";
 import { renderMethods } from "scripts/views/methods.js";
+import { renderPlan } from "scripts/views/plan.js";
 import { renderResults } from "scripts/views/results.js";
 import { renderSegments } from "scripts/views/segments.js";
 import { renderSummary } from "scripts/views/summary.js";
@@ -23,7 +24,7 @@ const TABS = [
     render: (context) =>
       context.parameters.metric
         ? renderSections(context, renderResults, renderTrends)
-        : renderResults(context),
+        : [renderResults(context), context.experiment.stage === "planned" && renderPlan(context)],
   },
   { view: "trends", title: "Over time", render: renderTrends },
   { view: "segments", title: "Segments", render: renderSegments },
@@ -34,7 +35,7 @@ const TABS = [
     title: "Report",
     render: (context) =>
       context.experiment.stage === "planned"
-        ? renderSummary(context)
+        ? renderSections(context, renderSummary, renderPlan)
         : renderSections(
             context,
             renderSummary,

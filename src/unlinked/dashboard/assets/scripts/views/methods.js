@@ -2,6 +2,8 @@
 
 import {
   createCaveats,
+  createNumberColumn,
+  P_VALUE_COLUMN,
   renderCard,
   renderDetailText,
   renderHelp,
@@ -13,7 +15,6 @@ import {
   formatNumber,
   formatPercent,
   formatProbability,
-  formatPValue,
   formatSignificant,
 } from "scripts/format.js";
 import { createPlotColumn } from "scripts/interval-plot.js";
@@ -65,12 +66,7 @@ function renderDiagnostics(rows) {
     createFormatters(row).formatEffect(row[column]).replace("+", "");
   const columns = [
     { title: "Metric", kind: "wide", render: (row) => row.metric },
-    {
-      title: "Chance to win",
-      term: "chance",
-      kind: "number",
-      render: (row) => formatProbability(row.chance_to_win),
-    },
+    createNumberColumn("Chance to win", "chance_to_win", formatProbability, "chance"),
     {
       title: "Expected loss",
       term: "loss",
@@ -86,24 +82,14 @@ function renderDiagnostics(rows) {
       kind: "number",
       render: createAmountRenderer("std_error"),
     },
-    {
-      title: "p-value",
-      term: "pValue",
-      kind: "number",
-      render: (row) => formatPValue(row.p_value),
-    },
-    {
-      title: "Detectable lift",
-      term: "detectableLift",
-      kind: "number",
-      render: (row) => formatPercent(row.minimum_detectable_lift),
-    },
-    {
-      title: "Privacy cost",
-      term: "privacyCost",
-      kind: "number",
-      render: (row) => formatPercent(row.privacy_cost),
-    },
+    P_VALUE_COLUMN,
+    createNumberColumn(
+      "Detectable lift",
+      "minimum_detectable_lift",
+      formatPercent,
+      "detectableLift",
+    ),
+    createNumberColumn("Privacy cost", "privacy_cost", formatPercent, "privacyCost"),
   ];
   return renderCard(
     html.h3(title),
@@ -165,15 +151,10 @@ function renderArms(rows) {
   const columns = [
     { title: "Metric", kind: "wide", render: (row) => [row.metric, caveats.renderMarker(row)] },
     { title: "Arm", render: (row) => row.variant },
-    { title: "Units", term: "unit", kind: "number", render: (row) => formatNumber(row.units) },
-    { title: "Events", kind: "number", render: (row) => formatNumber(row.events) },
-    { title: "Mean per unit", kind: "number", render: (row) => formatSignificant(row.unit_mean) },
-    {
-      title: "Standard deviation",
-      term: "deviation",
-      kind: "number",
-      render: (row) => formatSignificant(row.unit_deviation),
-    },
+    createNumberColumn("Units", "units", formatNumber, "unit"),
+    createNumberColumn("Events", "events", formatNumber),
+    createNumberColumn("Mean per unit", "unit_mean", formatSignificant),
+    createNumberColumn("Standard deviation", "unit_deviation", formatSignificant, "deviation"),
   ];
   return renderCard(renderTable({ label: "Arms", columns, rows }), caveats.notes);
 }

@@ -15,6 +15,7 @@ import { createPlotColumn } from "scripts/interval-plot.js";
 import { getDecisionLabel, renderLabel, VERDICTS } from "scripts/labels.js";
 import {
   createFormatters,
+  describeCap,
   describeMeasure,
   getEffectInterval,
   getLiftInterval,
@@ -129,6 +130,7 @@ function renderRole(rows, createUrl, maxUnitCount) {
 function renderMetricDetail(row, maxUnitCount) {
   return renderDetailText(
     describeMeasure(row),
+    row.cap_value !== null && [" · ", renderTerm("cap", describeCap(row))],
     countUnits(row) < maxUnitCount && [
       " · ",
       renderTerm("counted", `${formatNumber(countUnits(row))} counted`),

@@ -1,6 +1,12 @@
 // Each metric by segment value, and whether the values differ.
 
-import { createCaveats, renderCard, renderHelp, renderTable } from "scripts/components.js";
+import {
+  createCaveats,
+  createNumberColumn,
+  renderCard,
+  renderHelp,
+  renderTable,
+} from "scripts/components.js";
 import { createLookup, groupRows } from "scripts/data.js";
 import { html } from "scripts/dom.js";
 import { formatNumber, formatPValue, formatStatus } from "scripts/format.js";
@@ -84,13 +90,8 @@ function renderBreakdown({ metric, rows, test }) {
       kind: "wide",
       render: (row) => [row.segment_value, caveats.renderMarker(row)],
     },
-    {
-      title: "Control units",
-      term: "unit",
-      kind: "number",
-      render: (row) => formatNumber(row.control_units),
-    },
-    { title: "Variant units", kind: "number", render: (row) => formatNumber(row.treatment_units) },
+    createNumberColumn("Control units", "control_units", formatNumber, "unit"),
+    createNumberColumn("Variant units", "treatment_units", formatNumber),
     {
       title: "Difference",
       term: "difference",

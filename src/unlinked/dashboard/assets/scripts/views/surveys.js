@@ -2,6 +2,8 @@
 
 import {
   createCaveats,
+  createNumberColumn,
+  P_VALUE_COLUMN,
   renderCard,
   renderEstimate,
   renderHelp,
@@ -10,13 +12,7 @@ import {
 } from "scripts/components.js";
 import { createLookup, groupRows, index, loadDetail } from "scripts/data.js";
 import { html } from "scripts/dom.js";
-import {
-  formatNumber,
-  formatPercent,
-  formatPValue,
-  formatSetting,
-  formatSignificant,
-} from "scripts/format.js";
+import { formatNumber, formatPercent, formatSetting, formatSignificant } from "scripts/format.js";
 import { createPlotColumn } from "scripts/interval-plot.js";
 import { buildUrl } from "scripts/routes.js";
 import { renderTerm } from "scripts/terms.js";
@@ -43,12 +39,6 @@ const createIntervalGetter =
     lower: row[`${prefix}ci_lower`],
     upper: row[`${prefix}ci_upper`],
   });
-const P_VALUE_COLUMN = {
-  title: "p-value",
-  term: "pValue",
-  kind: "number",
-  render: (row) => formatPValue(row.p_value),
-};
 
 export function renderSurveyList() {
   const columns = [
@@ -57,15 +47,10 @@ export function renderSurveyList() {
       kind: "wide",
       render: (row) => html.a({ href: buildUrl("survey", row.survey_id) }, row.survey_id),
     },
-    { title: "Questions", kind: "number", render: (row) => formatNumber(row.question_count) },
-    { title: "With a caveat", kind: "number", render: (row) => formatNumber(row.caveat_count) },
-    { title: "Respondents", kind: "number", render: (row) => formatNumber(row.respondents) },
-    {
-      title: "Total ε",
-      term: "epsilon",
-      kind: "number",
-      render: (row) => formatEpsilon(row.survey_epsilon),
-    },
+    createNumberColumn("Questions", "question_count", formatNumber),
+    createNumberColumn("With a caveat", "caveat_count", formatNumber),
+    createNumberColumn("Respondents", "respondents", formatNumber),
+    createNumberColumn("Total ε", "survey_epsilon", formatEpsilon, "epsilon"),
   ];
   return [
     renderPageHeading(
@@ -152,13 +137,14 @@ function renderEstimates(rows, categoryColumn) {
     rows,
     columns: [
       categoryColumn,
-      { title: "Respondents", kind: "number", render: (row) => formatNumber(row.respondents) },
-      isWeighted && {
-        title: "Effective size",
-        term: "effectiveSize",
-        kind: "number",
-        render: (row) => formatNumber(row.effective_sample_size),
-      },
+      createNumberColumn("Respondents", "respondents", formatNumber),
+      isWeighted &&
+        createNumberColumn(
+          "Effective size",
+          "effective_sample_size",
+          formatNumber,
+          "effectiveSize",
+        ),
       {
         title: isMean ? "Mean" : categoryColumn ? "Share" : "Share of yes",
         kind: "number range",

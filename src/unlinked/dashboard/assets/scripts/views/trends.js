@@ -5,15 +5,16 @@ import {
   renderDetailText,
   renderHelp,
   renderNavLink,
+  renderNotes,
   renderTable,
 } from "scripts/components.js";
 import { createLookup, groupRows } from "scripts/data.js";
-import { html, setChildren } from "scripts/dom.js";
+import { html } from "scripts/dom.js";
 import {
+  DAY_MILLISECONDS,
   formatDate,
   formatMonthDay,
   formatPercent,
-  formatStatus,
   parseTime,
 } from "scripts/format.js";
 import { renderLabel, VERDICTS } from "scripts/labels.js";
@@ -31,6 +32,8 @@ import { renderTerm } from "scripts/terms.js";
 import { renderTrendPlot } from "scripts/trend-plot.js";
 import { renderEffect, renderLift } from "scripts/views/results.js";
 
+const parseEpochDays = (text) => parseTime(text) / DAY_MILLISECONDS;
+
 export function renderTrends({ experiment, detail, parameters }) {
   const findDays = createLookup(detail.daily, "variant", "metric");
   const metrics = getPrimaryRows(detail).filter((metric) => findDays(metric).length > 0);
@@ -39,7 +42,7 @@ export function renderTrends({ experiment, detail, parameters }) {
   const phases = groupRows(detail.phases, "phase");
   const markers = phases
     .slice(1)
-    .map(([phase], i) => ({ time: parseTime(phase.phase_starts_at), text: `Phase ${i + 2}` }));
+    .map(([phase], i) => ({ time: parseEpochDays(phase.phase_starts_at), text: `Phase ${i + 2}` }));
   const isAbsolute = parameters.scale === "difference";
   const renderScaleLink = (scale, title) =>
     renderNavLink(
@@ -112,28 +115,25 @@ function renderTrend(metric, days, markers, isAbsoluteScale) {
     : [getLiftInterval, renderLift];
   const measure = isAbsolute ? "Difference" : "Lift";
   const { scale, unit } = createFormatters(metric);
-  const readout = html.p({ class: "readout" });
-  const showDay = (day) =>
-    setChildren(
-      readout,
-      `${measure} on ${formatMonthDay(day.as_of_date)}: `,
-      day.effect === null ? "no estimate" : renderValue(day, metric),
-    );
-  showDay(days.at(-1));
-
   const plot = renderTrendPlot({
     points: days.map((day) => ({
       ...getInterval(day),
       day,
-      date: day.as_of_date,
+      time: parseEpochDays(day.as_of_date),
+      tickLabel: formatMonthDay(day.as_of_date),
       hasCaveat: day.status !== "ok",
     })),
     markers,
     reference: isAbsolute ? null : getMarginLift(metric),
     axis: isAbsolute ? { multiplier: scale, unit: unit ?? describeMeasure(metric) } : LIFT_AXIS,
     tone: VERDICTS[metric.verdict].tone,
-    label: `${metric.metric} by day. ${readout.textContent}`,
-    onHover: (point) => showDay(point?.day ?? days.at(-1)),
+    label: `${metric.metric} by day`,
+    // The first days are far noisier than the rest.
+    isStartClipped: true,
+    describePoint: ({ day, tickLabel }) => [
+      `${measure} on ${tickLabel}: `,
+      day.effect === null ? "no estimate" : renderValue(day, metric),
+    ],
   });
   return html.figure(
     { class: "card" },
@@ -141,7 +141,6 @@ function renderTrend(metric, days, markers, isAbsoluteScale) {
       html.div(html.strong(metric.metric), renderDetailText(describeMeasure(metric))),
       renderLabel(VERDICTS[metric.verdict]),
     ),
-    readout,
     plot,
     renderDailyCaveats(days),
     renderDailyTable(metric, days),
@@ -155,16 +154,11 @@ function renderDailyCaveats(days) {
     if (runs.at(-1)?.[0].status_codes === day.status_codes) runs.at(-1).push(day);
     else runs.push([day]);
   }
-  const renderRun = (run) => {
+  const describeRun = (run) => {
     const dates = new Set([run[0], run.at(-1)].map((day) => formatMonthDay(day.as_of_date)));
-    return html.li(
-      html.span({ class: "caveat-marker" }, [...dates].join(" to ")),
-      " ",
-      formatStatus(run.at(-1).status),
-    );
+    return [[...dates].join(" to "), run.at(-1).status];
   };
-  const caveatRuns = runs.filter(([day]) => day.status !== "ok");
-  return caveatRuns.length > 0 && html.ul({ class: "caveats" }, caveatRuns.map(renderRun));
+  return renderNotes(runs.filter(([day]) => day.status !== "ok").map(describeRun));
 }
 
 /** The plot's figures as a table, built when it is first opened. */
