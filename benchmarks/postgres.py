@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import tempfile
 import time
 from datetime import date, timedelta
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from postgres.harness import PASSWORD_VARIABLE, ROLE_PASSWORD, Database, PostgresProject
 
-from benchmarks.timing import time_dbt
+from benchmarks.timing import compute_median, time_dbt
 from examples.postgres.server import run_server
 
 START = date(2025, 1, 6)
@@ -103,22 +104,27 @@ def measure_daily_run(database: Database, directory: Path, options: argparse.Nam
     for day_index in range(options.days - 1):
         load_day(database, options, day_index)
     database.sql("vacuum analyze")
-    time_dbt(directory, "run")
+    print(f"Backfill: {time_dbt(directory, 'run')}", flush=True)
     load_day(database, options, options.days - 1)
     database.sql("vacuum analyze")
 
-    costs = []
-    row_count = database.count_transferred_rows(lambda: costs.append(time_dbt(directory, "run")))
-    started = time.perf_counter()
-    database.sql(RECOMPUTE, {"start": START})
-    recompute_seconds = time.perf_counter() - started
+    state = shutil.copy(project.database, directory / "day_before.duckdb")
+    runs, recomputes = [], []
+    for _ in range(options.rounds):
+        project.reset()
+        project.set_profile(settings={"temp_directory": ""})
+        shutil.copy(state, project.database)
+        row_count = database.count_transferred_rows(lambda: runs.append(time_dbt(directory, "run")))
+        started = time.perf_counter()
+        database.sql(RECOMPUTE, {"start": START})
+        recomputes.append(time.perf_counter() - started)
+        print(f"Daily run: {runs[-1]}. PostgreSQL's recompute: {recomputes[-1]:.1f} s", flush=True)
 
     event_count = 4 * options.units
     print(f"{options.units:,} units, {event_count:,} events a day, day {options.days}")
     print(f"Rows transferred: {row_count:,}")
     print(f"  less the assignments, per new event: {(row_count - options.units) / event_count:.3f}")
-    print(f"Daily run: {costs[0]}")
-    print(f"PostgreSQL's recompute: {recompute_seconds:.1f} s")
+    print(f"Medians: {compute_median(runs)} against {compute_median(recomputes):.1f} s")
 
 
 if __name__ == "__main__":
@@ -126,6 +132,7 @@ if __name__ == "__main__":
     parser.add_argument("--units", type=int, default=1_000_000, help="each has 4 events a day")
     parser.add_argument("--days", type=int, default=28, choices=range(2, 64), metavar="2..63")
     parser.add_argument("--enroll-daily", action="store_true", help="instead of all on day 1")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of each timed job")
     arguments = parser.parse_args()
     os.environ[PASSWORD_VARIABLE] = ROLE_PASSWORD
     with run_server(SERVER_SETTINGS) as server, tempfile.TemporaryDirectory() as scratch:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks.speed import metric_kinds, shapes, targets
+from benchmarks.speed import features, metric_kinds, shapes, targets
 from benchmarks.speed.workload import SEED
 
 TARGETS = {
@@ -28,7 +28,7 @@ def run_part(measure: Callable[..., None], *arguments: Any) -> None:
 
 
 def main() -> None:
-    default_parts = [*TARGETS, *shapes.SHAPES, "metric_kinds", "purge"]
+    default_parts = [*TARGETS, *shapes.SHAPES, "metric_kinds", "features", "purge"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "parts",
@@ -50,10 +50,14 @@ def main() -> None:
         print(f"\n{shapes.HEADER}")
     for name in shape_names:
         run_part(shapes.measure_shape, name, options.rounds)
-    if "metric_kinds" in parts:
-        print(f"\n{metric_kinds.HEADER}")
-        for units in UNIT_COUNTS:
-            run_part(metric_kinds.measure_kinds, units, options.rounds)
+    for name, header, measure_units in [
+        ("metric_kinds", metric_kinds.HEADER, metric_kinds.measure_kinds),
+        ("features", features.HEADER, features.measure_features),
+    ]:
+        if name in parts:
+            print(f"\n{header}")
+            for units in UNIT_COUNTS:
+                run_part(measure_units, units, options.rounds)
     if "purge" in parts:
         print()
         for units in UNIT_COUNTS:

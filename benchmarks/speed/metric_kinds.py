@@ -1,4 +1,4 @@
-"""Each kind of metric on its third day, beside the non-private query over all three."""
+"""Each kind of metric on its third day, when its windows close, beside a non-private query."""
 
 from pathlib import Path
 
@@ -27,13 +27,13 @@ def select_by_unit(total: str, condition: str = "event_name = 'buy_0'") -> str:
 
 # Each kind's columns in the metrics input, and its non-private query.
 KINDS = {
-    "conversion": ({"aggregation": "conversion", "window_end": "7d"}, select_by_unit("1")),
+    "conversion": ({"aggregation": "conversion", "window_end": "3d"}, select_by_unit("1")),
     "retention": (
         {"aggregation": "conversion", "window_start": "1d", "window_end": "3d"},
         select_by_unit("1", "event_name = 'buy_0' and elapsed >= interval 1 day"),
     ),
     "funnel": (
-        {"aggregation": "conversion", "window_end": "7d", "prior_funnel_steps": "view_0"},
+        {"aggregation": "conversion", "window_end": "3d", "prior_funnel_steps": "view_0"},
         select_by_unit(
             "(min(occurred_at) filter (event_name = 'view_0')"
             " <= max(occurred_at) filter (event_name = 'buy_0'))::int",
@@ -41,7 +41,7 @@ KINDS = {
         ),
     ),
     "unit_total_cap": (
-        {"aggregation": "sum", "window_end": "7d", "unit_total_cap": "30"},
+        {"aggregation": "sum", "window_end": "3d", "unit_total_cap": "30"},
         select_by_unit("least(sum(value), 30)"),
     ),
     "event_filter": (

@@ -17,12 +17,13 @@ RETENTION_DAYS = 400
 class Warehouse:
     """The raw rows are in a second database file, or in Parquet files beside it."""
 
-    def __init__(self, directory: Path, shape: Shape) -> None:
+    def __init__(self, directory: Path, shape: Shape, has_identities: bool = False) -> None:
         self.shape = shape
         self.raw = directory / "raw.duckdb"
-        self.project = Project(directory / "project")
+        roles = (*EXPERIMENT_ROLES, "identities") if has_identities else EXPERIMENT_ROLES
+        self.project = Project(directory / "project", roles)
         self.edit_project({"unlinked_event_retention_days": RETENTION_DAYS})
-        for role in EXPERIMENT_ROLES:
+        for role in roles:
             self.project.write(f"models/my_{role}.sql", f"select * from raw.main.{role}")
         run_in_new_process(create_inputs, self.raw, shape)
         self.edit_profile(attach=[{"path": str(self.raw), "read_only": True}])

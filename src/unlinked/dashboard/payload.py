@@ -10,8 +10,8 @@ from duckdb import DuckDBPyConnection
 
 from unlinked.dashboard.queries import DETAIL_TABLES, INDEX_TABLES, Table
 from unlinked.dashboard.source import Source, SourceError
-from unlinked.dashboard.waves import get_wave_key, rank_waves
 from unlinked.relations import from_rows, read_rows
+from unlinked.surveys.wave_order import get_wave_key, rank_waves
 
 MAX_ROW_COUNT = 2_000_000
 """Of all detail tables together."""

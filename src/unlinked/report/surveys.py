@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from duckdb import DuckDBPyConnection
 from rich.console import Console
 
-from unlinked.dashboard.waves import get_wave_key, rank_waves
 from unlinked.report.formatting import format_interval, format_number, print_heading, print_table
 from unlinked.report.source import Row, read_relation
+from unlinked.surveys.wave_order import get_wave_key, rank_waves
 
 type Formatter = Callable[[Row], str]
 

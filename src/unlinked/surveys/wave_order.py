@@ -2,7 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import groupby
+from typing import Any
 
 _BASELINE_WAVES = ("baseline", "before", "pre")
 _MONTHS = (
@@ -71,3 +75,18 @@ def _parse_date(label: str, field_order: str) -> tuple[int, ...] | None:
     if not months and (not years or label.isdigit()):
         return None
     return (years or [0])[0], (months or [1])[0], *numbers
+
+
+def get_wave_key(row: Mapping[str, Any]) -> tuple[str, str, str]:
+    return row["survey_id"], row["question_id"], (row["wave"] or "").lower()
+
+
+def rank_waves(results: Iterable[Mapping[str, Any]]) -> dict[tuple[str, ...], int]:
+    """Each question's waves are sorted apart, since questions may write dates differently."""
+    ranks: dict[tuple[str, ...], int] = defaultdict(int)
+    for question, keys in groupby(sorted(map(get_wave_key, results)), lambda key: key[:2]):
+        # Results of release 0.2.0 may have ambiguous dates.
+        with suppress(ValueError):
+            waves = sort_waves(key[2] for key in keys)
+            ranks |= {(*question, wave): rank for rank, wave in enumerate(waves)}
+    return ranks
