@@ -154,4 +154,9 @@
     {{ return("sequence(" ~ first ~ ", " ~ last ~ ")") }}
 {% endmacro %}
 
-{% macro spark__declare_scalar(name, query) %} {{ return("(" ~ query ~ ")") }} {% endmacro %}
+{# Spark refuses a subquery that reads the environment inside an aggregate. #}
+{% macro spark__declare_scalar(name, query) %}
+    {% do adapter.execute("declare or replace variable " ~ name ~ " bigint") %}
+    {% do adapter.execute("set variable " ~ name ~ " = (" ~ query ~ ")") %}
+    {{ return("session." ~ name) }}
+{% endmacro %}
