@@ -160,11 +160,8 @@ def test_blocking_errors_and_broken_definitions_spoil_only_their_own_rows(projec
     assert not project.dbt("run", through=get_date(4), check=False).success
 
     rows = read_primary_rows(project)
-    assert rows.status.str[:4].to_dict() == {"revenue": "ok", "days": "ok", "capped": "held"}
-    assert [rows.as_of_date[name].date() for name in ("capped", "revenue")] == [
-        get_date(3),
-        get_date(4),
-    ]
+    assert rows.status.to_dict() == {"revenue": "ok", "days": "ok", "capped": "ok"}
+    assert set(rows.as_of_date.dt.date) == {get_date(4)}
     assert read_primary_rows(project, "changed").status.str.startswith("held").all()
     assert read_primary_rows(project, "broken").empty
     for experiment in ("exp", "changed", "broken"):
