@@ -9,8 +9,16 @@ import subprocess
 
 import pandas as pd
 import pytest
-from retention.routine import Routine, concat_datasets, generate_dataset, get_date
-from support.project import CHECKOUT, KEY
+import yaml
+from retention.routine import (
+    DAY,
+    Routine,
+    concat_datasets,
+    create_project,
+    generate_dataset,
+    get_date,
+)
+from support.project import CHECKOUT, EXPERIMENT_ROLES, KEY, NOISELESS_RHO
 
 
 def read_blocks(page, language):
@@ -95,8 +103,14 @@ def test_the_routine_purges_around_a_held_experiment_and_alerts(project, tmp_pat
     assert "restoring 6 batches" in routine.dbt(*restore).log
 
 
+ORDER_EVENT = "Order Completed"
+
+
 def convert_to_tracks(dataset):
-    """The dataset as a tracker logs it. A third of the orders have no device id."""
+    """The dataset as a tracker logs it. A third of the orders have no device id.
+
+    Half of the first day's units log in on day 2, a day after their first orders.
+    """
     assignments, events = dataset["assignments"], dataset["events"]
     exposures = pd.DataFrame(
         {
@@ -115,11 +129,14 @@ def convert_to_tracks(dataset):
     logins = exposures.assign(
         type="identify", event=None, properties="{}", user_id="user-" + assignments.unit_id
     )
+    is_late = (logins.lands_on == 1) & (logins.index % 2 == 0)
+    logins.loc[is_late, "sent_at"] += DAY
+    logins.loc[is_late, "lands_on"] += 1
     is_from_server = events.index % 3 == 0
     orders = pd.DataFrame(
         {
             "type": "track",
-            "event": "exp",
+            "event": ORDER_EVENT,
             "anonymous_id": events.unit_id.mask(is_from_server),
             "user_id": ("user-" + events.unit_id).where(is_from_server),
             "properties": [json.dumps({"revenue": value}) for value in events.value],
@@ -133,12 +150,24 @@ def convert_to_tracks(dataset):
     return tracks.assign(inserted_at=tracks.sent_at)
 
 
-def test_the_tracker_recipe_keeps_only_first_exposures_and_logins(project, tmp_path):
+def test_the_tracker_recipe_keeps_only_first_exposures_and_logins(tmp_path):
+    project = create_project(tmp_path / "project", views=(*EXPERIMENT_ROLES, "identities"))
+    project.write("models/my_identities.sql", "select * from staging.identities")
+    project.privacy_rho = NOISELESS_RHO
     dataset = generate_dataset(day_count=2)
+    for role in ("metrics", "events"):
+        dataset[role]["event_name"] = ORDER_EVENT
     tracks = convert_to_tracks(dataset)
-    routine = Routine(project, dataset)
+    late_logins = tracks.query("type == 'identify' and lands_on == 2")
+    first_orders = tracks.query("event == @ORDER_EVENT and lands_on == 1 and not is_bot")
+    assert first_orders.user_id.isin(late_logins.user_id).sum() > 30
+
+    (setting,) = map(yaml.safe_load, read_blocks("tracker.md", "yaml"))
+    routine = Routine(
+        project, dataset, event_retention_days=setting["unlinked_event_retention_days"]
+    )
     project.load(tracks=tracks.query("lands_on == 1").drop(columns="lands_on"))
-    for role in ("assignments", "events"):
+    for role in ("assignments", "events", "identities"):
         routine.define_view(role, find_block("tracker.md", "sql", f"stg_{role}.sql"))
     _, commands = trace_script("".join(read_blocks("tracker.md", "sh")), tmp_path)
 
@@ -146,8 +175,15 @@ def test_the_tracker_recipe_keeps_only_first_exposures_and_logins(project, tmp_p
         routine.finish(day) if day == 2 else routine.roll(through=get_date(1))
         for command in commands:
             routine.dbt(*command, through=get_date(day))
+        assert project.sql(
+            "select distinct event, inserted_at::date as loaded_date from raw.tracks"
+            " where event <> 'Experiment Viewed'"
+        ) == [{"event": ORDER_EVENT, "loaded_date": get_date(day)}]
         routine.insert("raw.tracks", tracks[tracks.lands_on == day + 1])
     routine.assert_exact()
+
+    # A policy of 1 day releases the last day's orders.
+    routine.dbt(*commands[0], event_retention_days=1)
     unit_count = len(dataset["assignments"])
     assert project.sql("select event, count(*) as n from raw.tracks group by 1 order by 1") == [
         {"event": "Experiment Viewed", "n": unit_count},
