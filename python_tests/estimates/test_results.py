@@ -564,7 +564,7 @@ def test_no_statistic_is_nan_or_infinite_and_every_null_has_a_reason(project, ta
     fine = tables["experiment_results_daily"].query("status == 'ok'")
     optional = fine.columns.str.contains(
         "percentile|covariates|variance_reduction|epsilon|status_codes|margin|denominator|quantile|"
-        "display_unit|ends_on|window|lift_ci|at_end"
+        "display_unit|ends_on|window|lift_ci|at_end|cap_value"
     )
     assert fine.units_needed_at_end.isna().equals(fine.ends_on.isna())
     assert fine.loc[:, ~optional].isna().sum().loc[lambda counts: counts > 0].to_dict() == {}
@@ -671,7 +671,7 @@ def test_balance_without_stored_covariates_could_not_be_checked(health):
 
 def test_a_daily_cap_on_negative_values_is_not_ok(results, health):
     """The source's refunds also stop after day 2."""
-    assert results("edges", "refunded").status_codes["cluster"] == "negative_values|missing_days"
+    assert results("edges", "refunded").status_codes["cluster"] == "missing_days|negative_values"
     assert health.status["edges", "negative_values"] == "warn"
 
 
