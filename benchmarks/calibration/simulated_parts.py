@@ -168,7 +168,7 @@ def changed_splits(bench: Bench) -> Table:
         ("49% to 51%, undeclared", 20_000, (0.49, 0.51), False),
         ("49% to 51%, undeclared", 50_000, (0.49, 0.51), False),
     ]:
-        test_count = bench.scale_count(1_000)
+        test_count = bench.scale_count(4_000)
         rows = simulate_split_change(bench.rng, test_count, unit_count, shares, is_declared)
         coverage = 1 - rows[rows.is_primary].is_significant.mean()
         yield {
