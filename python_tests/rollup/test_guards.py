@@ -57,7 +57,6 @@ def test_changed_definitions_and_keys_are_held_until_they_are_put_back(project):
     ]:
         assert named in run_rollup(project, 4, check=False, **settings).log
     for change, named in [
-        ("update raw.metrics set cap = 3", "The metric definition changed"),
         ("update raw.experiments set starts_on = starts_on + 1", f"is now {get_date(2)}"),
         (
             f"alter table raw.experiments add ends_on date default '{get_date(2)}'",
@@ -66,7 +65,7 @@ def test_changed_definitions_and_keys_are_held_until_they_are_put_back(project):
     ]:
         project.sql(change)
         assert named in run_rollup(project, 4, check=False).log
-        project.load(**{role: generate_dataset()[role] for role in ("metrics", "experiments")})
+        project.load(experiments=generate_dataset()["experiments"])
     for keys, named in [
         (KEY.upper(), "is not in the key ring"),
         ("", "The key ring is empty"),
@@ -86,9 +85,9 @@ def test_changed_definitions_and_keys_are_held_until_they_are_put_back(project):
     assert set(get_last_days(project).values()) == {4}
 
 
-def test_a_changed_metric_holds_only_itself(project):
+def test_an_invalid_metric_holds_only_itself(project):
     roll_and_purge(project)
-    project.sql("update raw.metrics set event_name = 'visit' where metric = 'revenue'")
+    project.sql("update raw.metrics set aggregation = 'summ' where metric = 'revenue'")
     outcome = run_rollup(project, 4, check=False)
     assert "metric revenue" in outcome.log
     assert list(outcome.statuses.values()).count("error") == 1
