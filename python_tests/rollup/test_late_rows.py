@@ -158,5 +158,10 @@ def test_units_keep_the_phase_of_their_first_assignment(project):
     assert stored.units.max().to_dict() == expected.to_dict()
     assert stored.batch_date.min()["a", 1] == get_time(2)
 
-    project.load(variants=dataset["variants"].replace({str(get_time(2, 12)): str(get_time(3))}))
-    assert "phase_starts_at changed" in run_rollup(project, 3, check=False).log
+    dataset["variants"] = dataset["variants"].replace({str(get_time(2, 12)): str(get_time(3))})
+    project.load(variants=dataset["variants"])
+    run_rollup(project, 3)
+    stored = project.frame("from unlinked_enrolments").groupby(["variant", "phase"])
+    expected = oracle.select_units(dataset, get_date(3)).groupby(["variant", "phase"]).size()
+    assert stored.units.max().to_dict() == expected.to_dict()
+    assert stored.batch_date.min()["a", 1] == get_time(3)
