@@ -2,8 +2,12 @@
 {% macro select_acknowledgements(records) %}
     select
         accepted.*,
-        if(acknowledgement = 'earlier_days', date '1970-01-01', batch_date) as covered_from,
-        if(acknowledgement = 'later_days', date '2200-01-01', batch_date) as covered_through
+        case
+            when acknowledgement = 'earlier_days' then date '1970-01-01' else batch_date
+        end as covered_from,
+        case
+            when acknowledgement = 'later_days' then date '2200-01-01' else batch_date
+        end as covered_through
     from ({{ unlinked.select_record_type(records, "acknowledgement") }}) as accepted
     left join ({{ unlinked.select_checks(["acknowledgement"]) }}) as checks using (check_name)
 {% endmacro %}
