@@ -120,7 +120,8 @@ def test_the_source_keeps_only_what_the_policy_allows_and_a_metric_reads(routine
         name: kept.get(name, []) for name in names
     }
     assert routine.get_retention("assigned_late")["deletable_through_date"] == get_date(3)
-    assert routine.project.sql("from rolled_through") == [{"rolled_through": get_date(0)}]
+    earliest_date = get_date(5 - (POLICY["orders"] - 1))
+    assert routine.project.sql("from rolled_through") == [{"rolled_through": earliest_date}]
 
 
 def test_rows_that_land_between_run_and_purge_keep_their_partition(routine):
