@@ -16,6 +16,8 @@ from examples.postgres.server import run_server
 START = date(2025, 1, 6)
 SERVER_SETTINGS = {
     "shared_preload_libraries": "pg_stat_statements",
+    # Each range of 1,000 pages is a statement, and the rows of an evicted one are not counted.
+    "pg_stat_statements.max": "200000",
     "shared_buffers": "2GB",
     "work_mem": "256MB",
     "max_wal_size": "4GB",
