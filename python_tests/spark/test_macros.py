@@ -65,6 +65,6 @@ def test_seeds_give_the_same_definitions_as_on_duckdb(shared_engines, macro_proj
     project.dbt("run", "--select", *STAGING_MODELS)
     for model in STAGING_MODELS:
         rows = shared_engines.query_spark(f"select * from moments.{model} order by all")
-        assert [row.asDict() for row in rows] == project.sql(
+        assert [row.asDict(recursive=True) for row in rows] == project.sql(
             f"from {model} order by all nulls first"
         )
