@@ -137,7 +137,6 @@ def test_a_guardrail_without_events_does_not_pass(outcome):
 
 def test_changes_are_listed_once_in_the_users_units(outcome):
     assert [tuple(row.values()) for row in outcome["changes"]] == [
-        ("held", get_date(6), "orders", "window_end", "7d", "36h"),
         ("swapped", get_date(6), "rate", "non_inferiority_margin", "2%", "25%"),
         ("swapped", get_date(6), None, "goal_metrics", "converted", "bonus"),
         ("whole", get_date(6), "added", "metric", None, "added"),

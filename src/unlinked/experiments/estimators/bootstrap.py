@@ -10,7 +10,7 @@ from unlinked.experiments.domain.series import PopulationSeries, SubsetSeries
 from unlinked.experiments.estimators.cluster import compute_cell_variances, count_clusters
 from unlinked.experiments.estimators.contrast import ArmEstimate, Contrast
 from unlinked.experiments.estimators.inference import compute_critical_values
-from unlinked.experiments.estimators.linearization import Linearization
+from unlinked.experiments.estimators.linearization import RELATIVE_TOLERANCE, Linearization
 from unlinked.experiments.estimators.noise import VarianceModel
 
 
@@ -74,7 +74,9 @@ def compute_percentile_offsets(
 
     def stretch(deviations: Floats, variances: Floats, shift: int) -> Floats:
         spreads = deviations.var(axis=1, ddof=1)
-        scales = np.where(variances > 0, t_ratios * np.sqrt(variances / spreads), 0.0)
+        # A constant arm's variance is rounding error, which the square root would magnify.
+        is_varying = variances > RELATIVE_TOLERANCE * contrast.effect_variances
+        scales = np.where(is_varying, t_ratios * np.sqrt(variances / spreads), 0.0)
         columns = (np.arange(subset_count) + shift) % deviations.shape[1]
         return np.asarray(scales[:, None] * deviations[:, columns])
 
