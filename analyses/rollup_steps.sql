@@ -1,9 +1,9 @@
 {{ config(enabled=unlinked.is_enabled("experiments") and not unlinked.get_spark_directory()) }}
+{% set table = unlinked.get_suffixed_relation(ref("unlinked", "unlinked_store"), "steps") %}
+{% set query = "select * from " ~ table ~ " order by step_index" %}
 
--- The statements of a run that rolls one day, from your inputs and metrics. They are for reading:
--- macros/rollup/run_rollup.sql runs them, with the days and sizes that it plans.
-{% for step in unlinked.compile_rollup_steps(ref("unlinked", "unlinked_store")) %}
-    {{ "create temporary table " ~ step.name ~ " as" }}
-    {{ modules.re.sub("\n\\s*\n", "\n", step.query) }}
+-- The steps of the last run that rolled a day. A step that ran several times is shown once.
+{% for step in (unlinked.fetch_rows(query) if execute and load_relation(table) else []) %}
+    {{ "create temporary table unlinked__" ~ step.step_name ~ " as" }} {{ step.step_sql }}
     ;
 {% endfor %}

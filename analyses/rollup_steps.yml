@@ -1,5 +1,5 @@
 analyses:
   - name: rollup_steps
     description: >
-      The SQL of each step of the roll-up, for one day of your inputs and metrics. Compile it after a
-      run, and read it under `target/compiled`.
+      The SQL of each step of the last run that rolled a day. Compile it, and read it under
+      `target/compiled`.

@@ -5,7 +5,7 @@
 
 {# In a select list: one row per element. #}
 {% macro unnest_array(array) %}
-    {{ return(adapter.dispatch("unnest_array", "unlinked")(array)) }}
+    {{ return(unlinked.render_dialect("unnest_array", array)) }}
 {% endmacro %}
 
 {# Scans, as {rows, position, value}, that together visit the columns <prefix>_0, <prefix>_1, ... #}
@@ -14,14 +14,24 @@
 {% endmacro %}
 
 {% macro build_array(items) %}
-    {{ return(adapter.dispatch("build_array", "unlinked")(items | join(", "))) }}
+    {{ return(unlinked.render_dialect("build_array", items | join(", "))) }}
 {% endmacro %}
 
 {% macro get_array_type(element_type) %}
-    {{ return(adapter.dispatch("get_array_type", "unlinked")(element_type)) }}
+    {{ return(unlinked.render_dialect("get_array_type", element_type)) }}
 {% endmacro %}
 
 {# In a select list: one row per index of parallel `arrays`, given by their elements' names. The index starts at 0. #}
 {% macro unnest_arrays(arrays, index_name=none) %}
     {{ return(adapter.dispatch("unnest_arrays", "unlinked")(arrays, index_name)) }}
+{% endmacro %}
+
+{# An array with `expression` applied to each element, which the expression knows as `variable`. #}
+{% macro transform_array(array, variable, expression) %}
+    {{ return(unlinked.render_dialect("transform_array", array, variable, expression)) }}
+{% endmacro %}
+
+{# The elements of a text array, joined by `separator`, a SQL string literal. #}
+{% macro join_array(array, separator) %}
+    {{ return(unlinked.render_dialect("join_array", array, separator)) }}
 {% endmacro %}

@@ -2,6 +2,10 @@
     Each macro in this directory declares an engine difference, and macros/adapters/<engine>
     implements it. DuckDB's macros are the defaults, and `is_enabled` refuses the adapters that have none.
 #}
+{% macro render_dialect(name) %}
+    {{ return(adapter.dispatch("get_dialect", "unlinked")()[name].format(*varargs)) }}
+{% endmacro %}
+
 {% macro raise_unsupported_adapter() %}
     {% do unlinked.raise_error(
         "the target '" ~ target.name ~ "' uses the adapter '" ~ target.type ~ "', and this package runs only on "
@@ -24,7 +28,7 @@
 {% endmacro %}
 
 {# Public: the key ring as a SQL expression. The engine looks it up, so it is in no query text or plan. #}
-{% macro key_ring() %} {{ return(adapter.dispatch("key_ring", "unlinked")()) }} {% endmacro %}
+{% macro key_ring() %} {{ return(unlinked.render_dialect("key_ring")) }} {% endmacro %}
 
 {# How to stop the engine from writing readable ids to disk, or none if it can't write them. #}
 {% macro get_spill_fix() %}

@@ -11,9 +11,9 @@
     {{ return("unlinked__" ~ name) }}
 {% endmacro %}
 
-{# Adds part number `part_index` to a sensitive working table. Part 0 replaces the table. #}
-{% macro extend_sensitive_temp_table(name, query, part_index) %}
-    {% do adapter.dispatch("extend_sensitive_temp_table", "unlinked")("unlinked__" ~ name, query, part_index) %}
+{# A sensitive working table of several parts. Unless `is_appended`, the rows replace it. #}
+{% macro extend_sensitive_temp_table(name, query, is_appended) %}
+    {% do adapter.dispatch("extend_sensitive_temp_table", "unlinked")("unlinked__" ~ name, query, is_appended) %}
     {{ return("unlinked__" ~ name) }}
 {% endmacro %}
 
@@ -36,17 +36,17 @@
 
 {# A value that identifies a row of a sensitive working table, given two columns that do. #}
 {% macro get_row_key(table, number_column, text_column) %}
-    {{ return(adapter.dispatch("get_row_key", "unlinked")(table, number_column, text_column)) }}
+    {{ return(unlinked.render_dialect("get_row_key", table, number_column, text_column)) }}
 {% endmacro %}
 
 {# A fast hash of some expressions. It differs between engines and versions, and is not part of the format. #}
 {% macro compute_noncryptographic_hash(expressions, modulus) %}
-    {{ return(adapter.dispatch("compute_noncryptographic_hash", "unlinked")(expressions | join(", "), modulus)) }}
+    {{ return(unlinked.render_dialect("compute_noncryptographic_hash", expressions | join(", "), modulus)) }}
 {% endmacro %}
 
 {# An array of the integers from `first` to `last`, which must not be less than `first`. #}
 {% macro list_integers(first, last) %}
-    {{ return(adapter.dispatch("list_integers", "unlinked")(first, last)) }}
+    {{ return(unlinked.render_dialect("list_integers", first, last)) }}
 {% endmacro %}
 
 {# The bytes that sensitive tables must fit in, or none if the engine spills them safely. #}

@@ -13,17 +13,17 @@
 
 {# The array of the parts of `text`. `separator` is one punctuation character. #}
 {% macro split_string(text, separator) %}
-    {{ return(adapter.dispatch("split_string", "unlinked")(text, separator)) }}
+    {{ return(unlinked.render_dialect("split_string", text, separator)) }}
 {% endmacro %}
 
 {# Replaces every match of a regular expression. `pattern` and `replacement` are not escaped. #}
 {% macro replace_all(text, pattern, replacement) %}
-    {{ return(adapter.dispatch("replace_all", "unlinked")(text, pattern, replacement)) }}
+    {{ return(unlinked.render_dialect("replace_all", text, pattern, replacement)) }}
 {% endmacro %}
 
 {# Whether the whole of `text` matches a regular expression. `pattern` is not escaped. #}
 {% macro matches_pattern(text, pattern) %}
-    {{ return(adapter.dispatch("matches_pattern", "unlinked")(text, pattern)) }}
+    {{ return(unlinked.render_dialect("matches_pattern", text, pattern)) }}
 {% endmacro %}
 
 {# A relation's (column, type) pairs. The list is empty if the relation has not been built. #}

@@ -14,17 +14,17 @@
 
 {# Microseconds since 1970 of year-first text that has no zone, or ends in Z. Null if invalid. #}
 {% macro parse_utc_text(text) %}
-    {{ return(adapter.dispatch("parse_utc_text", "unlinked")(text)) }}
+    {{ return(unlinked.render_dialect("parse_utc_text", text)) }}
 {% endmacro %}
 
 {# Microseconds since 1970 of year-first text that ends in an offset or a zone name. Null if invalid. #}
 {% macro parse_zoned_text(text) %}
-    {{ return(adapter.dispatch("parse_zoned_text", "unlinked")(text)) }}
+    {{ return(unlinked.render_dialect("parse_zoned_text", text)) }}
 {% endmacro %}
 
 {# Days since 1970 of a date. #}
 {% macro convert_date_to_day(date) %}
-    {{ return(adapter.dispatch("convert_date_to_day", "unlinked")(date)) }}
+    {{ return(unlinked.render_dialect("convert_date_to_day", date)) }}
 {% endmacro %}
 
 {% macro convert_day_to_date(day) %}
@@ -33,5 +33,5 @@
 
 {# The timestamp of an expression in microseconds since 1970. #}
 {% macro convert_micros_to_timestamp(micros) %}
-    {{ return(adapter.dispatch("convert_micros_to_timestamp", "unlinked")(micros)) }}
+    {{ return(unlinked.render_dialect("convert_micros_to_timestamp", micros)) }}
 {% endmacro %}

@@ -23,9 +23,7 @@
         "baseline_days": 7,
         "verified_rows": 1000000,
         "metrics_at_a_time": 8,
-        "bytes_per_unit": 600,
         "bytes_per_row": 400,
-        "rows_per_funnel_event": 3,
         "cells_at_a_time": 4000000,
     }) }}
 {% endmacro %}

@@ -120,24 +120,23 @@
     {% set experiments = unlinked.create_temp_table("sharing_experiments", query) %}
     {% set summary = unlinked.fetch_rows(
         "select coalesce(max(experiment_count), 1) as concurrent_count, coalesce(max(open_count), 1) as known_count,"
-        ~ " coalesce(sum(row_count), 0) as row_count, coalesce(max(case when row_count is null then stored_count end),"
-        ~ " count(*) - count(row_count)) as unassigned_count from " ~ experiments
+        ~ " coalesce(max(case when row_count is null then stored_count end),"
+        ~ " count(*) - count(row_count)) as unassigned_count, "
+        ~ unlinked.count_hash_partitions(context, "sum(row_count)") ~ " as partition_count from " ~ experiments
     )[0] %}
     {% if summary.known_count >= summary.concurrent_count %}
         {{ return(summary.concurrent_count) }}
     {% endif %}
 
-    {% set size = summary.row_count * unlinked.get_limits().bytes_per_row %}
-    {% set partitioning = {"partition_count": (size // context.memory_bytes + 1) if context.memory_bytes else 1} %}
     {% set counts = {} %}
-    {% for index in range(partitioning.partition_count) %}
+    {% for index in range(summary.partition_count) %}
         {% set query %}
             select unit_id_column, max(experiment_count) as experiment_count
             from (
                 select coalesce(unit_id_column, 'unit_id') as unit_id_column, unit_id, count(distinct experiment_id) as experiment_count
                 from ({{ unlinked.select_exposures(context, context.assignment_columns.unit_id) }}) as exposures
                 inner join {{ experiments }} as experiments on trim(experiment_text) = experiment_id
-                where {{ unlinked.is_in_partition("unit_id", partitioning, index) }}
+                where {{ unlinked.is_in_partition("unit_id", summary, index) }}
                 group by 1, 2
             ) as units
             group by unit_id_column
@@ -164,7 +163,7 @@
 {# The budgets of the metrics in `spans`. `is_open` is a condition on experiment_id. #}
 {% macro build_budgets(context, spans, assignment_days, is_open) %}
     {% set sharing = unlinked.build_step(context, "sharing", unlinked.select_sharing(spans)) %}
-    {% set count = unlinked.count_unit_experiments(context, sharing, assignment_days, is_open) if context.compiled_steps is none else 1 %}
+    {% set count = unlinked.count_unit_experiments(context, sharing, assignment_days, is_open) %}
     {{ return(unlinked.build_step(context, "budgets", unlinked.select_budgets(sharing, count))) }}
 {% endmacro %}
 

@@ -3,10 +3,8 @@
     noise has variance v costs s^2 / 2v of the zCDP budget, and costs add up.
 #}
 {# 256 random bits for one write. They come from neither the key nor a setting, and are never stored or logged. #}
-{% macro build_noise_secret(context) %}
-    {% if context.compiled_steps is none %}
-        {% do adapter.dispatch("create_noise_secret", "unlinked")("unlinked__noise_secret") %}
-    {% endif %}
+{% macro build_noise_secret() %}
+    {% do adapter.dispatch("create_noise_secret", "unlinked")("unlinked__noise_secret") %}
     {{ return("unlinked__noise_secret") }}
 {% endmacro %}
 

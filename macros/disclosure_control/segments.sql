@@ -1,9 +1,9 @@
 {# A segment value's text is stored, so it gets a population only once enough units share it. The others are in `other`. #}
-{% macro select_value_counts(group, units, segmentations) %}
+{% macro select_value_counts(group, steps) %}
     select arm_index, segmentation, segment_value, arrival_day, count(*) as unit_count
     from
         (
-            {{ unlinked.select_segmented_units(group, units, segmentations, "segmentation > 0") }}
+            {{ unlinked.select_segmented_units(group, steps.units, steps.segmentations, "segmentation > 0") }}
         ) as segmented
     group by all
 {% endmacro %}

@@ -57,7 +57,7 @@
 {% endmacro %}
 
 {# Weighted sums of `columns` (names to expressions) by `keys` and subset. `rows` has population and the buckets. #}
-{% macro select_subset_sums(rows, populations, unit_weights, keys, columns, condition="true") %}
+{% macro select_subset_sums(rows, steps, keys, columns, condition="true") %}
     select
         {% for key in keys %} by_bucket.{{ key }}, {% endfor %}
         cast(weights.subset as int) as subset
@@ -79,9 +79,10 @@
                 group by all {{ "union all" if not loop.last }}
             {% endfor %}
         ) as by_bucket
-    inner join {{ populations }} as populations on by_bucket.population = populations.population
     inner join
-        {{ unit_weights }} as weights
+        {{ steps.populations }} as populations on by_bucket.population = populations.population
+    inner join
+        {{ steps.unit_weights }} as weights
         on populations.weight_table = weights.weight_table
         and by_bucket.panel = weights.panel
         and by_bucket.bucket = weights.bucket

@@ -9,7 +9,7 @@
     from {{ units }} as units
     inner join {{ group.links }} as links on units.unit_id = links.unit_id
     where
-        link_day >= {{ group.days[0].batch_day }}
+        link_day >= {{ group.first_day }}
         and link_day > arrival_day
         and not {{ unlinked.is_ignored_link(group, "links", "link_day") }}
     group by 1, 2, 3

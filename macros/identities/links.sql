@@ -1,12 +1,14 @@
 {# The optional identities input: an event whose id is alias_id counts for unit_id (docs/tracker.md). #}
 {# Each alias's first link, and the links by day. #}
-{% macro build_link_steps(context) %}
-    {% set links = unlinked.build_step(context, "links", unlinked.select_links(context), true) %}
-    {% set days = unlinked.build_step(context, "link_days", "select link_day, count(*) as link_count from " ~ links ~ " group by link_day") %}
-    {% if unlinked.count_rows(days, "link_day is null") %}
-        {% do unlinked.raise_error("in " ~ unlinked.get_input_label("identities") ~ ", loaded_at is unreadable: " ~ unlinked.get_time_advice()) %}
+{% macro add_link_steps(context, plan) %}
+    {% do unlinked.add_step(context, plan, "links", unlinked.select_links(context), "sensitive") %}
+    {% set days = "select link_day, count(*) as link_count from " ~ plan.links ~ " group by link_day" %}
+    {% do unlinked.add_step(context, plan, "link_days", days) %}
+    {% if unlinked.count_rows(plan.link_days, "link_day is null") %}
+        {% do unlinked.raise_error(
+            "in " ~ unlinked.get_input_label("identities") ~ ", loaded_at is unreadable: " ~ unlinked.get_time_advice()
+        ) %}
     {% endif %}
-    {{ return({"links": links, "link_days": days}) }}
 {% endmacro %}
 
 {% macro select_links(context) %}
@@ -40,33 +42,36 @@
         where {{ unlinked.convert_micros_to_day(context.utc_offsets, "assigned_at") }} <= least(end_day, enrollment_end_day)
         group by experiment_index, alias_id
     {% endset %}
-    {% set aliases = unlinked.build_step(context, "enrolled_aliases", query, true) %}
+    {% set aliases = unlinked.build_step(context, "enrolled_aliases", query, "sensitive") %}
     {{ return(aliases if unlinked.count_rows(aliases) else none) }}
 {% endmacro %}
 
-{# `group` with its links. Each day that has links to earlier events gets their first `linked_from_day`, and counts as having late rows. #}
-{% macro add_group_links(context, plan, group, experiments) %}
-    {% set first_day, last_day = group.days[0].batch_day, group.days[-1].batch_day %}
+{# Gives `group` its links, and for each day that has links to earlier events, the first of those. #}
+{% macro add_group_links(context, plan, group, steps) %}
+    {% set names, first_day = unlinked.list_event_names(group), [group.first_read_day, 0] | max %}
     {% set query %}
-        select link_day, min(source_day) as first_day, {{ unlinked.convert_micros_to_day(context.utc_offsets, "min(occurred_at)") }} as occurred_day
-        from ({{ unlinked.select_source_scan(context, group, unlinked.list_event_names(group), [], [group.first_read_day, 0] | max, last_day - 1) }}) as events
+        select
+            link_day as batch_day,
+            min(source_day) as linked_from_day,
+            {{ unlinked.convert_micros_to_day(context.utc_offsets, "min(occurred_at)") }} as linked_day
+        from ({{ unlinked.select_source_scan(context, group, names, [], first_day, group.last_day - 1) }}) as events
         inner join {{ plan.links }} as links on events.unit_id = alias_id
-        where link_day between {{ first_day }} and {{ last_day }} and source_day < link_day
+        where link_day between {{ group.first_day }} and {{ group.last_day }} and source_day < link_day
         group by link_day
     {% endset %}
-    {% for row in unlinked.fetch_rows(query) %}
-        {% for day in group.days if day.batch_day == row.link_day %}
-            {% do day.update(linked_from_day=row.first_day, has_late_rows=true, first_occurred_day=[day.first_occurred_day, row.occurred_day] | min) %}
-        {% endfor %}
-    {% endfor %}
-    {{ return(dict(group, links=plan.links, enrolled_aliases=unlinked.build_enrolled_aliases(context, plan.links, experiments))) }}
+    {% do unlinked.add_step(context, steps, "link_reads", query) %}
+    {% do group.update(
+        links=plan.links,
+        link_reads=unlinked.fetch_rows("select * from " ~ steps.link_reads),
+        enrolled_aliases=unlinked.build_enrolled_aliases(context, plan.links, steps.experiments),
+    ) %}
 {% endmacro %}
 
 {# `select_source_scan` with each alias's events under its unit, in the later of their own batch and the link's. #}
 {% macro select_linked_scan(context, group, names, measures, first_day, last_day, condition) %}
     {% set columns = (unlinked.list_measure_columns(measures) + ["event_id", "occurred_at", "loaded_at"]) | join(", ") %}
     {% set own_days = unlinked.select_source_scan(context, group, names, measures, first_day, last_day, condition) %}
-    {% set linked_from_day = group.days | selectattr("linked_from_day") | selectattr("batch_day", "le", last_day)
+    {% set linked_from_day = group.link_reads | selectattr("batch_day", "le", last_day)
         | selectattr("batch_day", "ge", first_day) | map(attribute="linked_from_day") | min | default(first_day) %}
     select
         coalesce(links.unit_id, events.unit_id) as unit_id,

@@ -74,11 +74,11 @@
 {% endmacro %}
 
 {#
-    Whether a time falls in a range of local days. Text is compared unparsed if `text_bounds` has both ends
-    (see find_text_bounds). Otherwise it is parsed where its date is near the range. Text that sorts after
+    Whether a time falls in a range of local days. Text is parsed where its date is near the range.
+    Text that sorts after
     an ISO date is later only if it is zero-padded.
 #}
-{% macro is_within_days(utc_offsets, column, first, last, text_bounds={}) %}
+{% macro is_within_days(utc_offsets, column, first, last) %}
     {% if unlinked.has_typed_times(column) %}
         {{ return(
             "not (" ~ unlinked.is_before_day(utc_offsets, column, first) ~ ") and "
@@ -86,9 +86,6 @@
         ) }}
     {% endif %}
     {% set text = unlinked.cast_text(column.sql) %}
-    {% if first in text_bounds and last + 1 in text_bounds %}
-        {{ return(text ~ " >= '" ~ text_bounds[first] ~ "' and " ~ text ~ " < '" ~ text_bounds[last + 1] ~ "'") }}
-    {% endif %}
     {% set predicate -%}
         {{ unlinked.can_be_from_day(utc_offsets, text, first) }}
         and case

@@ -15,7 +15,8 @@
 {% macro resolve_caps(context, plan) %}
     {% set query %}
         select experiment_id, metric, metric_spec_id, metrics.first_day, greatest(metrics.first_day, metrics.start_day) as launch_day,
-            coalesce(unit_id_column, 'unit_id') as unit_id_column, assignment_rows
+            coalesce(unit_id_column, 'unit_id') as unit_id_column,
+            {{ unlinked.count_hash_partitions(context, "2 * assignment_rows") }} as partition_count
         from {{ plan.metrics }} as metrics
         inner join {{ plan.experiments }} as experiments using (experiment_id)
         semi join {{ plan.pending_batches }} as batches using (experiment_id, metric)
@@ -36,7 +37,7 @@
                     {% do limits.update({name: row.cap_value}) %}
                 {% endfor %}
             {% endfor %}
-            {% do unlinked.release_steps(context, [amounts]) %}
+            {% do unlinked.release_temp_tables([amounts, "unlinked__cap_units"]) %}
         {% endfor %}
         {% for name, value in limits.items() %}
             {% do caps.append(dict(metric, name=name, value=value)) %}
@@ -47,11 +48,7 @@
 
 {# Each unit's amounts by period and day, as loaded through `day`. If the units outgrow memory, those of one hash partition. #}
 {% macro build_cap_amounts(context, plan, metric, spec, day) %}
-    {% set size = metric.assignment_rows * unlinked.get_limits().bytes_per_unit %}
-    {% set group = dict(
-        metric, partition_count=size // context.memory_bytes + 1 if context.memory_bytes else 1, partition_index=0,
-        segment_names=[], late_partitions=[], daily_names=[], text_bounds=plan.text_bounds, days=[],
-    ) %}
+    {% set group = dict(metric, partition_index=0, segment_names=[], late_partitions=[], daily_names=[], link_reads=[]) %}
     {% set experiment %}(
         select *, 1 as experiment_index, {{ day }} as enroll_through, 0 as first_new_day
         from {{ plan.experiments }} where experiment_id = {{ unlinked.quote_literal(metric.experiment_id) }}
@@ -59,8 +56,8 @@
     {% if context.identities %}
         {% do group.update(links=plan.links, enrolled_aliases=unlinked.build_enrolled_aliases(context, plan.links, experiment)) %}
     {% endif %}
-    {% set arms = unlinked.build_step(context, "arms", unlinked.select_arms(context, experiment, plan.phases)) %}
-    {% set steps = {"units": unlinked.build_units(context, plan, group, {"arms": arms})} %}
+    {% set arms = unlinked.build_step(context, "cap_arms", unlinked.select_arms(context, experiment, plan.phases)) %}
+    {% set steps = {"units": unlinked.build_step(context, "cap_units", unlinked.select_units(context, plan, group, arms, 0), "sensitive")} %}
     {% set first_day = unlinked.fetch_rows(unlinked.select_arrival_summary(context, steps.units)) | map(attribute="pre_day") | min | default(day) %}
     {% set pass = {"lead_micros": 0, "is_for_all_experiments": true} %}
     {% set measure = unlinked.list_measures(context, [dict(spec, spec_index=0)])[0] %}
@@ -70,7 +67,7 @@
         from ({{ unlinked.select_attributed_events(context, group, steps, pass, [(scan, "matches_0")], unlinked.list_measure_columns([measure])) }}) as events
         group by unit_key, is_outcome, occurred_day
     {% endset %}
-    {{ return(unlinked.build_step(context, "cap_amounts", query, true)) }}
+    {{ return(unlinked.build_step(context, "cap_amounts", query, "sensitive")) }}
 {% endmacro %}
 
 {#

@@ -1,11 +1,11 @@
 {# The context and plan for an operation, from the definitions as they are now rather than as last staged. #}
 {% macro plan_operation(request=none) %}
     {% set store = unlinked.get_built_store() %}
-    {% set experiments = unlinked.create_temp_table("experiments", unlinked.select_experiment_definitions()) %}
+    {% set experiments = unlinked.create_temp_table("staged_experiments", unlinked.select_experiment_definitions()) %}
     {% set context = unlinked.create_context(store, {
         "experiments": experiments,
-        "variants": unlinked.create_temp_table("variants", unlinked.select_variant_definitions()),
-        "metrics": unlinked.create_temp_table("metrics", unlinked.select_metric_definitions(experiments)),
+        "variants": unlinked.create_temp_table("staged_variants", unlinked.select_variant_definitions()),
+        "metrics": unlinked.create_temp_table("staged_metrics", unlinked.select_metric_definitions(experiments)),
     }) %}
     {{ return({"context": context, "plan": unlinked.plan_rollup(context, request)}) }}
 {% endmacro %}

@@ -2,7 +2,7 @@
 {% macro plan_purge() %}
     {% set operation = unlinked.plan_operation() %}
     {% set notices = unlinked.select_notices(operation.context, operation.plan, operation.context.store) %}
-    {% set errors = unlinked.create_temp_table("errors", "select * from " ~ operation.plan.errors ~ " union all " ~ notices) %}
+    {% set errors = unlinked.create_temp_table("report", "select * from " ~ operation.plan.errors ~ " union all " ~ notices) %}
     {{ return({"context": unlinked.release_cached_inputs(operation.context), "plan": dict(operation.plan, errors=errors)}) }}
 {% endmacro %}
 

@@ -112,7 +112,7 @@
 {# The staged metrics depend on the store, so they are built again. Returns the plan for them. #}
 {% macro restage_metrics(context, caps=[]) %}
     {% set query = unlinked.select_metric_definitions(context.experiments, caps) %}
-    {% if context.metrics is string %} {% do unlinked.create_temp_table("metrics", query) %}
+    {% if context.metrics is string %} {% do unlinked.create_temp_table("staged_metrics", query) %}
     {% else %} {% do unlinked.create_table(context.metrics, query) %}
     {% endif %}
     {{ return(unlinked.plan_rollup(context)) }}

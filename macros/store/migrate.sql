@@ -11,8 +11,8 @@
     {% endif %}
 
     {% set legacy = unlinked.read_legacy_store(context, state.columns) %}
-    {% set moments = unlinked.build_step(context, "legacy_moments", unlinked.select_legacy_moments(context, legacy.rows), part_index=0) %}
-    {% set records = unlinked.build_step(context, "migrated_records", unlinked.select_migrated_records(context, legacy, moments), part_index=0) %}
+    {% set moments = unlinked.build_step(context, "legacy_moments", unlinked.select_legacy_moments(context, legacy.rows), "parts") %}
+    {% set records = unlinked.build_step(context, "migrated_records", unlinked.select_migrated_records(context, legacy, moments), "parts") %}
     {% set empty_store = "(" ~ unlinked.select_empty_store() ~ ")" %}
     {% set assigned = "(select trim(experiment_text) as experiment_id, 1 as row_count from ("
         ~ unlinked.select_exposures(context, context.assignment_columns.unit_id) ~ ") as exposures)" %}
@@ -78,7 +78,7 @@
         where {{ unlinked.has_transactions() }} or is_whole and (write_id = last_write_id or kind in ('source', 'acknowledgement'))
     {% endset %}
     {% set names = columns | reject("in", values) | list + values | list %}
-    {% set rows = unlinked.extend_sensitive_temp_table("legacy", unlinked.select_with_own_denominators(context, query, names), 0) %}
+    {% set rows = unlinked.extend_sensitive_temp_table("legacy", unlinked.select_with_own_denominators(context, query, names), false) %}
     {{ return({"rows": rows, "columns": names}) }}
 {% endmacro %}
 

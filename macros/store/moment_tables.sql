@@ -25,23 +25,30 @@
         noise_variance
     from ({{ unlinked.select_stored_cells(store, cell) }}) as cells
     {% if cell == "subset" %}
-            {% set cluster_count = unlinked.get_limits().default_clusters %}
-        -- Without weights per unit, a subset weights the clusters.
+            {% set clusters = range(unlinked.get_limits().default_clusters) %}
+        -- Without weights per unit, a subset weights the clusters, each of which becomes a column.
         union all
         select
             {{ key }},
-            subset,
-            cast(sum(weight * units) as bigint),
-            sum(weight * total),
-            sum(weight * weight * noise_variance)
+            subset
+            {% for name, power in [("units", 1), ("total", 1), ("noise_variance", 2)] %}
+                ,
+                0
+                {% for index in clusters %}
+                    + {{ ("weight_" ~ index ~ " * ") * power }} {{ name }}_{{ index }}
+                {% endfor %}
+            {% endfor %}
         from
             (
                 select
-                    {{ key }},
-                    cell_index % {{ cluster_count }} as cluster,
-                    sum(units) as units,
-                    sum(total) as total,
-                    sum(noise_variance) as noise_variance
+                    {{ key }}
+                    {% for index in clusters %}
+                        {% set share = "cast(cell_index % " ~ loop.length ~ " = " ~ index ~ " as int)" %}
+                        ,
+                        cast(sum({{ share }} * units) as bigint) as units_{{ index }},
+                        sum({{ share }} * total) as total_{{ index }},
+                        sum({{ share }} * noise_variance) as noise_variance_{{ index }}
+                    {% endfor %}
                 from ({{ unlinked.select_stored_cells(store, "cluster") }}) as cells
                 where subsets is null and period <> 'pre'
                 group by all
@@ -53,8 +60,16 @@
                 group by experiment_id
             ) as experiments using (experiment_id)
         inner join
-            ({{ unlinked.select_cluster_weights() }}) as cluster_weights using (weights, cluster)
-        group by {{ key }}, subset
+            (
+                select
+                    weights,
+                    subset
+                    {% for index in clusters %}
+                        , max(weight) filter (where cluster = {{ index }}) as weight_{{ index }}
+                    {% endfor %}
+                from ({{ unlinked.select_cluster_weights() }}) as cluster_weights
+                group by all
+            ) as subsets using (weights)
     {% endif %}
 {% endmacro %}
 

@@ -1,17 +1,16 @@
 {#
-    Adds new days to the running sums, after taking out the pending days that they restate. `steps` has the
-    `stored` records, the `pending` days, the `records` of the new days, and the `budgets` of the metrics to update.
+    Adds new days to the running sums, after taking out the pending days that they restate. `steps` has
+    the `stored` records, the `pending` days, the `records` of the new days, and the `budgets` to update.
 #}
-{% macro build_update_steps(context, input_steps) %}
-    {% set steps = dict(input_steps) %}
-    {% do steps.update(undone=unlinked.build_step(context, "undone", unlinked.select_undone_days(steps), true)) %}
-    {% do steps.update(added=unlinked.build_step(context, "added_batches", unlinked.select_added_batches(steps))) %}
-    {% do steps.update(days=unlinked.build_step(context, "moment_days", unlinked.select_moment_days(steps), part_index=0)) %}
-    {% do steps.update(calibrated=unlinked.build_step(
-        context, "calibrated", unlinked.select_calibrated_moments(unlinked.select_running_moments(steps)), part_index=0
-    )) %}
-    {% do steps.update(secret=unlinked.build_noise_secret(context)) %}
-    {% do steps.update(updated=unlinked.build_step(context, "updated_records", unlinked.select_updated_records(steps))) %}
+{% macro build_update_steps(context, steps) %}
+    {% set add = unlinked.add_step %}
+    {% do add(context, steps, "undone", unlinked.select_undone_days(steps), "sensitive") %}
+    {% do add(context, steps, "added", unlinked.select_added_batches(steps)) %}
+    {% do add(context, steps, "days", unlinked.select_moment_days(steps), "parts") %}
+    {% set moments = unlinked.select_running_moments(steps) %}
+    {% do add(context, steps, "calibrated", unlinked.select_calibrated_moments(moments), "parts") %}
+    {% do steps.update(secret=unlinked.build_noise_secret()) %}
+    {% do add(context, steps, "updated", unlinked.select_updated_records(steps)) %}
     {{ return(steps) }}
 {% endmacro %}
 

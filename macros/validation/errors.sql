@@ -21,7 +21,7 @@
 {% endmacro %}
 
 {# The errors that planning finds. Closed experiments are checked only if they have pending batches. #}
-{% macro select_planning_errors(context, steps, spec_errors) %}
+{% macro select_planning_errors(context, steps) %}
     with
         open_experiments as (
             select *
@@ -44,7 +44,7 @@
 
         {{ unlinked.select_experiment_errors(context, steps, "open_experiments") }}
     union all
-    {{ unlinked.select_metric_errors(context, "open_metrics", spec_errors) }}
+    {{ unlinked.select_metric_errors(context, "open_metrics", steps.specs.values() | selectattr("error")) }}
     union all
     {{ unlinked.select_assignment_errors(context, "open_experiments") }}
     union all

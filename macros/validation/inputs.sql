@@ -107,7 +107,7 @@
     a rewrite of the assignments, which blocks the experiment until the operator accepts it. Ending the
     experiment on its last stored day accepts a loss too, so that late events don't block it again.
 #}
-{% macro select_assignment_changes(context, experiments, populations, reconciled) %}
+{% macro select_assignment_changes(context, steps) %}
     with
         changes as (
             select
@@ -123,14 +123,14 @@
                         coalesce(sum(deleted_units), 0) as deleted_units,
                         coalesce(sum(backdated_units), 0) as backdated_units,
                         sum(stored_units) as stored_units
-                    from {{ populations }} as populations
+                    from {{ steps.populations }} as populations
                     left join
                         (
                             select
                                 population,
                                 sum(deleted_units) as deleted_units,
                                 sum(backdated_units) as backdated_units
-                            from {{ reconciled }}
+                            from {{ steps.reconciled }}
                             group by population
                         ) as totals
                         on populations.population = totals.population
@@ -153,7 +153,7 @@
                 ) as is_bulk_change
             from changes
             inner join
-                {{ experiments }} as experiments
+                {{ steps.experiments }} as experiments
                 on changes.experiment_index = experiments.experiment_index
         ),
 

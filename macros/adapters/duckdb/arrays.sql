@@ -2,8 +2,6 @@
     {{ return("struct_pack(" ~ fields.items() | map("join", " := ") | join(", ") ~ ")") }}
 {% endmacro %}
 
-{% macro default__unnest_array(array) %} {{ return("unnest(" ~ array ~ ")") }} {% endmacro %}
-
 {# DuckDB is fastest with one scan per column. #}
 {% macro default__list_column_scans(rows, prefix, count) %}
     {% set scans = [] %}
@@ -12,10 +10,6 @@
     {% endfor %}
     {{ return(scans) }}
 {% endmacro %}
-
-{% macro default__build_array(items) %} {{ return("[" ~ items ~ "]") }} {% endmacro %}
-
-{% macro default__get_array_type(element_type) %} {{ return(element_type ~ "[]") }} {% endmacro %}
 
 {% macro default__unnest_arrays(arrays, index_name) %}
     {% set items = ["unnest(range(len(" ~ arrays.values() | first ~ "))) as " ~ index_name] if index_name else [] %}

@@ -7,10 +7,6 @@
 
 {% macro default__get_default_rows_at_a_time() %} {{ return(1500000) }} {% endmacro %}
 
-{% macro default__key_ring() %}
-    {{ return("cast(getvariable('unlinked_keys') as string)") }}
-{% endmacro %}
-
 {% macro default__get_spill_fix() %}
     {% set can_spill = unlinked.fetch_rows("select current_setting('temp_directory') <> '' as can_spill")[0].can_spill %}
     {% if not can_spill %} {{ return(none) }} {% endif %}

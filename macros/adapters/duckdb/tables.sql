@@ -7,8 +7,8 @@
     {% do unlinked.default__create_temp_table(name, query) %}
 {% endmacro %}
 
-{% macro default__extend_sensitive_temp_table(name, query, part_index) %}
-    {% if part_index %}
+{% macro default__extend_sensitive_temp_table(name, query, is_appended) %}
+    {% if is_appended %}
         {% do unlinked.default__execute_statement("insert into " ~ name ~ " by name " ~ query) %}
     {% else %} {% do unlinked.default__create_temp_table(name, query) %}
     {% endif %}
@@ -23,16 +23,6 @@
 {# `adapter.execute` would build an empty agate table, which takes longer than most steps. #}
 {% macro default__execute_statement(statement) %}
     {% do adapter.add_query(statement, auto_begin=false) %}
-{% endmacro %}
-
-{# row_number() would run on one thread. #}
-{% macro default__get_row_key(table, number_column, text_column) %}
-    {{ return(table ~ ".rowid") }}
-{% endmacro %}
-
-{# The second hash keeps the result independent of the bits that joins and group-bys use. #}
-{% macro default__compute_noncryptographic_hash(arguments, modulus) %}
-    {{ return("cast(hash(hash(" ~ arguments ~ ")) % " ~ modulus ~ " as int)") }}
 {% endmacro %}
 
 {% macro default__get_memory_limit() %}
@@ -87,10 +77,6 @@
 {% macro default__can_delete_from(relation) %} {{ return(true) }} {% endmacro %}
 
 {% macro default__has_transactions() %} {{ return(true) }} {% endmacro %}
-
-{% macro default__list_integers(first, last) %}
-    {{ return("generate_series(" ~ first ~ ", " ~ last ~ ")") }}
-{% endmacro %}
 
 {# A subquery would be a join, and DuckDB would hold all of a PostgreSQL table that has no statistics in memory for it. #}
 {% macro default__declare_scalar(name, query) %}

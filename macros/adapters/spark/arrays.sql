@@ -2,8 +2,6 @@
     {{ return("named_struct('" ~ fields.items() | map("join", "', ") | join(", '") ~ ")") }}
 {% endmacro %}
 
-{% macro spark__unnest_array(array) %} {{ return("explode(" ~ array ~ ")") }} {% endmacro %}
-
 {# One scan, because Spark would plan every step under `rows` again for each. #}
 {% macro spark__list_column_scans(rows, prefix, count) %}
     {% set columns = prefix ~ "_" ~ range(count) | join(", " ~ prefix ~ "_") %}
@@ -12,12 +10,6 @@
         "position": "item_position",
         "value": "item",
     }]) }}
-{% endmacro %}
-
-{% macro spark__build_array(items) %} {{ return("array(" ~ items ~ ")") }} {% endmacro %}
-
-{% macro spark__get_array_type(element_type) %}
-    {{ return("array<" ~ element_type ~ ">") }}
 {% endmacro %}
 
 {% macro spark__unnest_arrays(arrays, index_name) %}

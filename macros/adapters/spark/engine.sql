@@ -2,11 +2,6 @@
 
 {% macro spark__get_default_rows_at_a_time() %} {{ return(50000000) }} {% endmacro %}
 
-{# The executors read the ring from their environment. #}
-{% macro spark__key_ring() %}
-    {{ return("reflect('java.lang.System', 'getenv', 'DBT_ENV_SECRET_UNLINKED_KEYS')") }}
-{% endmacro %}
-
 {#
     Encryption is fixed when Spark starts, but dbt copies the profile's value into an existing session
     before every statement. So one script resets the setting to its value at start-up, and reads it.

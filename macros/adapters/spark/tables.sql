@@ -17,10 +17,10 @@
     copies of those. So parts are written out, which cuts the plan. Each row is encrypted under the key
     ring and a random session variable, so that a file left by a crash can't be read, even with the ring.
 #}
-{% macro spark__extend_sensitive_temp_table(name, query, part_index) %}
+{% macro spark__extend_sensitive_temp_table(name, query, is_appended) %}
     {% set table = target.schema ~ "." ~ name %}
     {% set key = "unhex(sha2(concat_ws(',', session." ~ name ~ "_nonce, " ~ unlinked.key_ring() ~ "), 256))" %}
-    {% if not part_index %}
+    {% if not is_appended %}
         {% do adapter.execute("declare or replace variable " ~ name ~ "_nonce string") %}
         {% do adapter.execute("set variable " ~ name ~ "_nonce = reflect('java.util.UUID', 'randomUUID')") %}
         {% set fields = [] %}
@@ -71,14 +71,6 @@
     {% for option in ["spark.sql.legacy.storeAnalyzedPlanForView", "spark.sql.legacy.inlineCTEInCommands"] %}
         {% do adapter.execute("set " ~ option ~ " = true" if is_enabled else "reset " ~ option) %}
     {% endfor %}
-{% endmacro %}
-
-{% macro spark__get_row_key(table, number_column, text_column) %}
-    {{ return("concat(" ~ table ~ "." ~ number_column ~ ", ':', " ~ table ~ "." ~ text_column ~ ")") }}
-{% endmacro %}
-
-{% macro spark__compute_noncryptographic_hash(arguments, modulus) %}
-    {{ return("cast(pmod(xxhash64(" ~ arguments ~ "), " ~ modulus ~ ") as int)") }}
 {% endmacro %}
 
 {% macro spark__get_memory_limit() %} {{ return(none) }} {% endmacro %}
@@ -149,10 +141,6 @@
 {% endmacro %}
 
 {% macro spark__has_transactions() %} {{ return(false) }} {% endmacro %}
-
-{% macro spark__list_integers(first, last) %}
-    {{ return("sequence(" ~ first ~ ", " ~ last ~ ")") }}
-{% endmacro %}
 
 {# Spark refuses a subquery that reads the environment inside an aggregate. #}
 {% macro spark__declare_scalar(name, query) %}

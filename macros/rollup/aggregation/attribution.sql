@@ -99,7 +99,7 @@
 {# The pass's events, one by one. #}
 {% macro select_pass_events(context, group, steps, pass, measures, scans) %}
     {% set events = unlinked.select_attributed_events(context, group, steps, pass, scans, unlinked.list_measure_columns(measures)) %}
-    {{ return(unlinked.select_funnel_events(events, pass, measures[0]) if unlinked.list_funnel_steps(pass) else events) }}
+    {{ return(unlinked.select_funnel_events(context, events, pass, measures[0]) if unlinked.list_funnel_steps(pass) else events) }}
 {% endmacro %}
 
 {# Whether an attributed event is in a measure's window. A pre-period has no window. #}

@@ -89,7 +89,7 @@
         population, spec_index, batch_day, subset, {{ unlinked.choose_by_spec(columns) }} as total
     from
         (
-            {{ unlinked.select_subset_sums(bucketed, steps.populations, steps.unit_weights, ["population", "batch_day"], totals, "period = 0 and has_subsets") }}
+            {{ unlinked.select_subset_sums(bucketed, steps, ["population", "batch_day"], totals, "period = 0 and has_subsets") }}
         ) as wide
     cross join {{ unlinked.list_spec_rows(outputs) }}
 {% endmacro %}

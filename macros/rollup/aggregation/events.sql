@@ -52,7 +52,7 @@
     {% set columns, offsets = context.event_columns, context.utc_offsets %}
     {% set unit_id = unlinked.cast_unit_id(columns[group.unit_id_column], context.assignment_columns.unit_id) %}
     {% set late = group.late_partitions | selectattr("event_name", "in", names) | list %}
-    {% set ranges = [unlinked.is_within_days(offsets, columns.loaded_at, first_day, last_day, group.text_bounds)] %}
+    {% set ranges = [unlinked.is_within_days(offsets, columns.loaded_at, first_day, last_day)] %}
     {% for day in late | selectattr("loaded_day", "lt", first_day) | selectattr("batch_day", "ge", first_day) | map(attribute="loaded_day") | unique %}
         {% do ranges.append(unlinked.is_within_days(offsets, columns.loaded_at, day, day)) %}
     {% endfor %}

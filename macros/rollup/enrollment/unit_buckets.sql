@@ -95,7 +95,8 @@
 {% endmacro %}
 
 {# One digest per unit and salt, for units that are in several experiments or segmentations. #}
-{% macro select_shared_digests(group, units, segmentations, condition) %}
+{% macro select_shared_digests(group, steps, condition) %}
+    {% set units, segmentations = steps.units, steps.segmentations %}
     {% set rows %}
         select units.salt_index, unit_id, salt
         from (
@@ -162,10 +163,10 @@
     events, so all are hashed if the events are as many as the units, or if all units must be counted.
 #}
 {% macro needs_hashing(context, group) %}
-    {% if group.is_reconciling or group.has_windows or 2 * group.days | sum(attribute="row_count") >= group.assignment_rows %}
+    {% if group.is_reconciling or group.has_windows or 2 * group.event_rows >= group.assignment_rows %}
         {{ return("true") }}
     {% endif %}
-    {% set first_day, last_day = group.days[0].batch_day, group.days[-1].batch_day %}
+    {% set first_day, last_day = group.first_day, group.last_day %}
     {{ return(
         "arrival_day >= " ~ [first_day, group.first_new_day] | min ~ " or units.unit_id in (select unit_id from ("
         ~ unlinked.select_event_scan(context, group, unlinked.list_event_names(group), [], first_day, last_day) ~ ") as events)"

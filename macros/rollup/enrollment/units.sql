@@ -43,7 +43,7 @@
 {% endmacro %}
 
 {# Each unit's first assignment, and the periods in which its events count. #}
-{% macro select_units(context, group, assignment_days, arms, partition_index) %}
+{% macro select_units(context, plan, group, arms, partition_index) %}
     {% set offsets = context.utc_offsets %}
     {% set event_unit_column = context.event_columns[group.unit_id_column] %}
     with
@@ -68,7 +68,7 @@
                         arm_rank,
                         enroll_through,
                         enrollment_end_micros
-                    from {{ assignment_days }} as days
+                    from {{ plan.assignment_days }} as days
                     inner join
                         {{ arms }} as arms
                         on {{ unlinked.match_columns("days", "arms", ["experiment_id", "variant"]) }}

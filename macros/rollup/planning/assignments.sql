@@ -33,7 +33,8 @@
     Assignment rows by experiment, variant and arrival day. The checksum adds four keyed bits a row. It only
     tells a run that rolled days' assignments have changed, so that it need not hash every unit to find out.
 #}
-{% macro select_assignment_days(context, segment_names) %}
+{% macro select_assignment_days(context, plan) %}
+    {% set segment_names = plan.segment_names %}
     {% set hashed = ["unit_id", "variant_text"] %}
     {% for name in segment_names %} {% do hashed.append("segment_" ~ loop.index) %} {% endfor %}
     select

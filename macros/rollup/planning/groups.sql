@@ -2,7 +2,7 @@
     The experiments that have work, in groups that share their passes over the inputs. An experiment with no
     batch to roll is still reconciled if its assignments for rolled days have changed.
 #}
-{% macro select_experiment_groups(context, plan, runnable_batches) %}
+{% macro select_experiment_groups(context, plan) %}
     {% set limits = unlinked.get_limits() %}
     {% set segmentation_count = "(1 + " ~ unlinked.count_list_items("segment_by") ~ ")" %}
     with
@@ -36,7 +36,8 @@
                         {{ limits.automatic_size }}
                     )
                     + coalesce(subsets, 0)
-                ) as cell_load
+                ) as cell_load,
+                coalesce(max_unit_experiments, 1) as max_unit_experiments
             from {{ plan.experiments }} as experiments
             left join
                 (
@@ -45,7 +46,7 @@
                         min(batch_day) as first_batch_day,
                         max(batch_day) as last_batch_day,
                         count(*) as batch_count
-                    from {{ runnable_batches }}
+                    from {{ plan.runnable_batches }}
                     group by experiment_id
                 ) as batches
                 on experiments.experiment_id = batches.experiment_id
@@ -57,6 +58,10 @@
                 ) as restated
                 on experiments.experiment_id = restated.experiment_id
             left join blocked on experiments.experiment_id = blocked.experiment_id
+            cross join
+                (
+                    select max(max_unit_experiments) as max_unit_experiments from {{ plan.budgets }}
+                ) as budgets
             where
                 batches.batch_count is not null
                 or has_changed_assignments
@@ -99,7 +104,7 @@
 {% endmacro %}
 
 {# The batches to roll, with the numbers that stand for their experiment, metric and spec. #}
-{% macro select_group_batches(plan, experiment_groups, runnable_batches) %}
+{% macro select_group_batches(plan) %}
     select
         group_index,
         experiment_index,
@@ -109,6 +114,9 @@
         outcome_start_day,
         pre_start_day,
         history_days,
+        lookback,
+        lead_days,
+        window_days,
         metrics.experiment_id,
         metrics.metric,
         metrics.metric_spec_id,
@@ -121,103 +129,88 @@
         ) as metric_index,
         cast(dense_rank() over (order by metrics.metric_spec_id) as int) as spec_index,
         coalesce(entry_offset_micros, window_end_micros) is not null as is_windowed
-    from {{ runnable_batches }} as batches
+    from {{ plan.runnable_batches }} as batches
     inner join
         {{ plan.metrics }} as metrics
         on {{ unlinked.match_columns("batches", "metrics", ["experiment_id", "metric"]) }}
     inner join
-        {{ experiment_groups }} as experiment_groups
+        {{ plan.experiment_groups }} as experiment_groups
         on batches.experiment_id = experiment_groups.experiment_id
 {% endmacro %}
 
-{# Per group and day: the rows that it reads, and whether any row is late, or was loaded before the day on which it occurred. #}
-{% macro select_group_days(plan, batches) %}
-    select
-        days.group_index,
-        days.batch_day,
-        cast(coalesce(sum(events_read), 0) as bigint) as row_count,
-        count(case when occurred_counts is not null or loaded_day <> days.batch_day then 1 end) > 0
-        or count(early.occurred_day) > 0 as has_late_rows,
-        least(
-            days.batch_day, min({{ unlinked.convert_date_to_day("occurred_from") }})
-        ) as first_occurred_day
-    from (select distinct group_index, batch_day from {{ batches }}) as days
-    left join
-        (
-            select distinct occurred_day
-            from ({{ unlinked.select_arrivals(plan.partitions) }}) as arrivals
-            where occurred_day > batch_day
-        ) as early
-        on days.batch_day = early.occurred_day
-    left join
-        {{ plan.partitions }} as partitions
-        on days.batch_day = partitions.batch_day
-        and event_name is not null
-        and events_read > 0
-    group by days.group_index, days.batch_day
-    order by days.group_index, days.batch_day
-{% endmacro %}
 
 {# Per group: the sizes and features that decide the shape of its statements. #}
-{% macro select_group_summaries(experiment_groups) %}
+{% macro select_group_summaries(context, plan) %}
     select
-        experiment_groups.group_index,
+        *,
+        first_day is not null as has_batches,
+        {{ unlinked.count_hash_partitions(context, "unit_load + coalesce(held_rows, 0)", "unit_load") }}
+        as partition_count
+    from ({{ unlinked.select_group_sizes(plan) }}) as sizes
+    left join
+        (
+            select
+                group_index,
+                min(batch_day) as first_day,
+                max(batch_day) as last_day,
+                sum(event_rows) as event_rows,
+                max(held_rows) as held_rows
+            from {{ plan.group_days }}
+            group by group_index
+        ) as days using (group_index)
+    left join
+        (
+            select
+                group_index,
+                bool_or(is_windowed) as has_windows,
+                count(available_from) > 0 as has_losses
+            from {{ plan.batches }}
+            group by group_index
+        ) as features using (group_index)
+    order by group_index
+{% endmacro %}
+
+{# `overlap` is the most experiments of the group that one unit can be in. #}
+{% macro select_group_sizes(plan) %}
+    select
+        group_index,
         coalesce(min(unit_id_column), 'unit_id') as unit_id_column,
         count(*) as experiment_count,
-        cast(sum(unit_load) as bigint) as unit_load,
-        cast(sum(assignment_rows) as bigint) as assignment_rows,
+        least(count(*), max(max_unit_experiments)) as overlap,
+        sum(unit_load) as unit_load,
+        sum(assignment_rows) as assignment_rows,
         bool_or(has_changed_assignments) as is_reconciling,
-        bool_or(has_declared_sizes) as has_subsets,
+        bool_or(has_declared_sizes) as has_declared_sizes,
         bool_or(segment_by is not null) as has_segments,
         max(pre_period_days) as pre_period_days,
         min(start_day - pre_period_days) - {{ unlinked.get_limits().grace_days }} as first_read_day,
         min(first_new_day) as first_new_day
-    from {{ experiment_groups }} as experiment_groups
-    group by experiment_groups.group_index
-    order by experiment_groups.group_index
+    from {{ plan.experiment_groups }}
+    group by group_index
 {% endmacro %}
 
-{# Each group's summary, with its days and specs. #}
-{% macro fetch_groups(context, plan, grouping) %}
-    {% set days = unlinked.fetch_rows(unlinked.select_group_days(plan, grouping.batches)) %}
-    {% set spec_rows = unlinked.fetch_rows(
-        "select group_index, spec_index, metric_spec_id, min(batch_day) as first_batch_day, max(batch_day) as last_batch_day,"
-        ~ " max(available_from) as available_from, count(distinct experiment_index) as experiment_count from " ~ grouping.batches
-        ~ " group by group_index, spec_index, metric_spec_id order by spec_index"
+{# Each group's summary, with the specs and names that its statements are rendered from. #}
+{% macro fetch_groups(context, plan) %}
+    {% set specs = {} %}
+    {% for row in unlinked.fetch_rows(
+        "select group_index, spec_index, metric_spec_id, max(available_from) as available_from from "
+        ~ plan.batches ~ " group by all order by spec_index"
     ) %}
+        {% do specs.setdefault(row.group_index, []).append(dict(plan.specs[row.metric_spec_id], **row)) %}
+    {% endfor %}
     {% set late_partitions = unlinked.fetch_rows(
         "select loaded_day, event_name, batch_day from " ~ plan.partitions
         ~ " where batch_day <> loaded_day and not is_deleted and event_name is not null order by 1, 2"
     ) %}
-    {% set daily_names = unlinked.fetch_rows(unlinked.select_daily_names(context)) | map(attribute="event_name") | list %}
-    {% set reads = {} %}
-    {% for row in unlinked.fetch_rows(unlinked.select_spec_reads(plan, grouping.batches)) %}
-        {% do reads.update({(row.group_index, row.spec_index): row}) %}
-    {% endfor %}
-    {% set groups = [] %}
-    {% for summary in unlinked.fetch_rows(unlinked.select_group_summaries(grouping.experiments)) %}
-        {% set specs = [] %}
-        {% for row in spec_rows if row.group_index == summary.group_index %}
-            {% do specs.append(dict(plan.specs[row.metric_spec_id], reads=reads.get((row.group_index, row.spec_index)), **row)) %}
-        {% endfor %}
-        {% set group = dict(summary, **unlinked.describe_specs(specs)) %}
-        {% do groups.append(dict(
-            group,
-            days=days | selectattr("group_index", "eq", summary.group_index) | list,
+    {% set daily_names = unlinked.fetch_rows(unlinked.select_daily_names(context)) %}
+    {% set groups = unlinked.fetch_rows(unlinked.select_group_summaries(context, plan)) %}
+    {% for group in groups %}
+        {% do group.update(
+            specs=specs.get(group.group_index, []),
             late_partitions=late_partitions,
-            text_bounds=plan.text_bounds,
-            daily_names=daily_names,
-            segment_names=plan.segment_names if summary.has_segments else [],
-            partition_count=unlinked.count_hash_partitions(context, group),
-        )) %}
+            daily_names=daily_names | map(attribute="event_name") | list,
+            segment_names=plan.segment_names if group.has_segments else [],
+        ) %}
     {% endfor %}
     {{ return(groups) }}
-{% endmacro %}
-
-{% macro describe_specs(specs) %}
-    {{ return({
-        "specs": specs,
-        "has_windows": (specs | selectattr("entry_offset_micros") | list + specs | selectattr("window_end_micros") | list) | length > 0,
-        "has_losses": specs | selectattr("available_from") | list | length > 0,
-    }) }}
 {% endmacro %}

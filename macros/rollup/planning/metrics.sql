@@ -168,7 +168,7 @@
                 then least(window_days, end_day - earliest_day + 1)
             end
         ) as history_days,
-        -- With no window and no ends_on, a metric ends when it lookback_ranges the policy.
+        -- With no window and no ends_on, a metric ends when it reaches the policy.
         greatest(
             least(
                 experiment_last_day,

@@ -82,15 +82,15 @@
 {% endmacro %}
 
 {# The names that are counted apart. Others are merged under null, so that stray text is never stored. #}
-{% macro select_known_names(metric_event_names, stored_partitions) %}
+{% macro select_known_names(plan) %}
     select event_name, max(is_stored) = 0 as is_new_name
     from
         (
             select event_name, 0 as is_stored
-            from {{ metric_event_names }} as names
+            from {{ plan.possible_event_names }} as names
             union all
             select event_name, 1
-            from {{ stored_partitions }}
+            from {{ plan.stored_partitions }}
             {% for name in unlinked.get_retention_policy() if name != "default" %}
                 union all
                 select {{ unlinked.quote_literal(name) }}, 0
@@ -101,11 +101,11 @@
 {% endmacro %}
 
 {#
-    One row that bounds the counting. `recount_from` is the first day that must be counted again even if its
+    One row that bounds the counting. `count_from` is the first day that is new, or must be counted again even if its
     total is unchanged: one that a running metric has yet to roll, that a purge found changed, or that lacks a
     count for a known name.
 #}
-{% macro select_source_bounds(context, steps, purge_log) %}
+{% macro select_source_bounds(context, steps, purge_log, request) %}
     {% set batch_day = unlinked.convert_date_to_day("batch_date") %}
     {% set end_day = unlinked.convert_end_to_day("ends_on") %}
     with
@@ -165,7 +165,15 @@
 
     select
         known.*,
-        (select min(day) from recounts) as recount_from,
+        greatest(
+            least(
+                last_known_day + 1,
+                (select min(day) from recounts),
+                {{ request.day if request else "null" }}
+            ),
+            0
+        ) as count_from,
+        greatest(last_known_day, {{ context.through_day }}) as count_through,
         (
             select coalesce(min(first_day), {{ unlinked.get_last_readable_day() }}) from progress
         ) as first_batch_day,

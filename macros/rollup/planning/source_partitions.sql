@@ -5,11 +5,11 @@
     A partition that has grown, or whose content has changed, keeps its batch, which is then restated. Rows that appear where a partition
     was deleted form a new one, which joins the next batch.
 #}
-{% macro select_source_partitions(context, steps, bounds) %}
+{% macro select_source_partitions(context, steps, bounds, request) %}
     {% set counts = ["events_without_unit", "unreadable_rows", "first_minute", "last_minute", "occurred_from", "checksum"] %}
     {% set details = ["has_event_ids", "repeated_rows", "is_at_midnight", "occurred_days", "occurred_counts"] + unlinked.get_profile_columns() %}
     {% set carried = counts + details + ["checksum_version", "gap_rows", "is_partial_load"] %}
-    {% set next_batch_day, write_id = bounds.high_watermark + 1, "cast(" ~ bounds.write_id ~ " as bigint)" %}
+    {% set next_batch_day, write_id = bounds.high_watermark + 1, "cast(" ~ steps.write_id ~ " as bigint)" %}
     with
         -- Each counted day has a row for every known name, so that a name that is declared later
         -- shows by having none.
@@ -142,8 +142,8 @@
                         observed.first_minute = latest.first_minute
                         or observed.occurred_from > latest.occurred_from
                     )
-                    {% if bounds.accepted_day is not none %}
-                        or observed.loaded_day = {{ bounds.accepted_day }}
+                    {% if request and request.accepts_loss %}
+                        or observed.loaded_day = {{ request.day }}
                     {% endif %},
                     false
                 ) as is_accepted

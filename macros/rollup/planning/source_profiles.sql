@@ -114,7 +114,7 @@
             count(case when {{ is_scaled }} then 1 end) as {{ value }}_scaled_rows,
             sum(case when {{ is_scaled }} then log2(abs({{ value }})) end) as {{ value }}_log_sum,
         {% endfor %}
-        {% if text %} min(loaded_text) as first_text, max(loaded_text) as last_text, {% endif %}
+
         min(occurred_at) as first_occurred_at,
         max(occurred_at) as last_occurred_at,
         min(loaded_at) as first_loaded_at,
@@ -131,7 +131,7 @@
                         {{ unlinked.parse_event_value(columns[name], "null") }}
                         as value_{{ loop.index }},
                     {% endfor %}
-                    {% if text %} {{ text }} as loaded_text, {% endif %}
+
                     {{ unlinked.parse_occurred_at(offsets, columns.occurred_at) }} as occurred_at,
                     {{ unlinked.parse_instant(offsets, columns.loaded_at) }} as loaded_at
                 from {{ context.events }}
@@ -142,10 +142,11 @@
 {% endmacro %}
 
 {#
-    The source's rows by loaded day and known name, from `first_day` to `last_day`, and those without a day.
+    The source's rows by loaded day and known name, within `bounds`, and those without a day.
     Hours and scales are withheld where they would describe fewer rows than the minimum group size.
 #}
-{% macro select_source_counts(context, steps, first_day, last_day) %}
+{% macro select_source_counts(context, steps, bounds) %}
+    {% set first_day, last_day = bounds.count_from, bounds.count_through %}
     {% set offsets, content = context.utc_offsets, steps.content %}
     {% set day_start = unlinked.convert_day_to_micros(offsets, "loaded_day") %}
     {% set is_profiled = "sum(row_count) >= " ~ context.min_group_size %}
@@ -174,7 +175,10 @@
                 max(last_occurred_at) as last_occurred_at,
                 min(first_loaded_at) as first_loaded_at,
                 max(last_loaded_at) as last_loaded_at
-            from {{ steps.source_groups }} as counted
+            from
+                (
+                    {{ unlinked.select_source_groups(context, content, first_day, last_day) }}
+                ) as counted
             left join {{ steps.known_names }} as known on counted.event_name = known.event_name
             where coalesce(loaded_day between {{ first_day }} and {{ last_day }}, true)
             group by all
