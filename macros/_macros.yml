@@ -22,6 +22,8 @@ macros:
     description: Rolls a stored day and the later ones again.
   - name: restart_metric
     description: Deletes one metric's sums, so that it is measured under its declared definition.
+  - name: drop_segments
+    description: Deletes the sums of the columns that were removed from `segment_by`.
   - name: drop_experiment
     description: Deletes one experiment's moments for good.
   - name: list_keys

@@ -1,7 +1,7 @@
 {#
     Keeps an outcome event only if distinct other events fill the steps in order, within the window and
-    not later than it. Its batch becomes the first one by which all of those events had arrived. Each of
-    a unit's batches is tried as an `as_of_day`, taking the earliest event for each step.
+    not later than it. Its batch becomes the first one by which all of those events had arrived. Each
+    batch in which a unit has a step is tried as an `as_of_day`, taking the earliest event for each step.
 #}
 {% macro select_funnel_events(context, events, pass, measure) %}
     {% set steps = unlinked.list_funnel_steps(pass) %}
@@ -24,20 +24,35 @@
             where {{ unlinked.is_in_window(measure) }}
         ),
 
-        step_0 as (
-            select distinct unit_key, greatest(batch_day, {{ pass.first_day - 1 }}) as as_of_day
-            from funnel_events
-            where is_outcome
+        step_1 as (
+            select
+                unit_key,
+                as_of_day,
+                min(min(first_time)) over (partition by unit_key order by as_of_day) as time_1
+            from
+                (
+                    select
+                        unit_key,
+                        greatest(batch_day, {{ pass.first_day - 1 }}) as as_of_day,
+                        case
+                            when event_name = {{ unlinked.quote_literal(steps[0]) }}
+                            then occurred_at
+                        end as first_time
+                    from funnel_events
+                    where is_outcome and event_name in ({{ unlinked.quote_literals(steps) }})
+                ) as step_events
+            group by unit_key, as_of_day
         ),
 
-        {% for step in steps %}
-            step_{{ loop.index }} as (
-                select reached.*, min(occurred_at) as time_{{ loop.index }}
-                from step_{{ loop.index0 }} as reached
+        {% for number in range(2, steps | length + 1) %}
+            step_{{ number }} as (
+                select reached.*, min(occurred_at) as time_{{ number }}
+                from step_{{ number - 1 }} as reached
                 inner join funnel_events on reached.unit_key = funnel_events.unit_key
                 where
-                    event_name = {{ unlinked.quote_literal(step) }}
-                    and {{ unlinked.can_follow_steps(steps[:loop.index0], has_repeats) }}
+                    event_name = {{ unlinked.quote_literal(steps[number - 1]) }}
+                    and batch_day <= as_of_day
+                    and {{ unlinked.can_follow_steps(steps[:number - 1], has_repeats) }}
                 group by all
             ),
         {% endfor %}
@@ -55,7 +70,7 @@
             from step_{{ steps | length }}
         )
 
-    select {{ columns }}, as_of_day as batch_day, matches_0
+    select {{ columns }}, greatest(batch_day, as_of_day) as batch_day, matches_0
     from funnel_events
     inner join completed using (unit_key)
     where
@@ -72,13 +87,12 @@
 {% endmacro %}
 
 {#
-    Whether an event had arrived by the `as_of_day`, and is no earlier than the last of `steps`. If n of
-    those have its name and time, a further copy must have arrived, which it did on `copy_day_<n>`.
+    Whether an event is no earlier than the last of `steps`. If n of those have its name and time, a
+    further copy must have arrived by the `as_of_day`, which it did on `copy_day_<n>`.
 #}
 {% macro can_follow_steps(steps, has_repeats, prefix="") -%}
-    is_outcome and batch_day <= {{ prefix }}as_of_day
-    {% if steps %} and occurred_at >= {{ prefix }}time_{{ steps | length }} {% endif %}
-    {% if steps and has_repeats %}
+    is_outcome and occurred_at >= {{ prefix }}time_{{ steps | length }}
+    {% if has_repeats %}
         and {{ prefix }}as_of_day >= case
             0
             {% for step in steps %}
@@ -88,7 +102,7 @@
                 )
             {% endfor %}
             when 0
-            then batch_day
+            then 0
             {% for step in steps %}
                 when {{ loop.index }} then copy_day_{{ loop.index }}
             {% endfor %}

@@ -63,10 +63,21 @@
     where as_of_date is not null
 {% endmacro %}
 
+{# An earlier history would release respondents twice, which matters only under disclosure control. #}
 {% macro select_published_surveys(estimates) %}
-    select distinct survey_id as item, 0 as size, 0 as size_unit
+    select
+        survey_id as item,
+        sum(
+            case
+                when json_extract_string(history, 'protected_design') is not null
+                then cast(json_extract_string(history, 'size') as bigint)
+                else 0
+            end
+        ) as size,
+        0 as size_unit
     from {{ estimates }}
     where kind = 'history'
+    group by survey_id
 {% endmacro %}
 
 {# What `superset` holds of a state table and `other` lacks, such as "4 batches", or none. #}

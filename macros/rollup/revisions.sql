@@ -1,71 +1,31 @@
-{# Brings the store in line with changed definitions, before anything is rolled. #}
 {#
-    Deletes the metrics that can be restated under their new definitions and the segment columns that were removed, and
-    fixes percentile caps. Each changes the metrics that are staged, so this returns a new plan.
+    Deletes the metrics that can be restated under their new definitions, and fixes percentile caps.
+    Each changes the metrics that are staged, so this returns a new plan.
 #}
-{% macro revise_definitions(context, first_plan) %}
-    {% set plans = [first_plan] %}
-    {% set is_valid = "experiment_id in (select experiment_id from " ~ unlinked.select_valid_experiments(first_plan) ~ " as experiments)" %}
-    {% set changes = unlinked.fetch_rows(unlinked.select_revision_counts(context, first_plan, is_valid))[0] %}
-    {% if changes.is_stale %} {% do plans.append(unlinked.restage_metrics(context)) %} {% endif %}
-    {% if changes.has_removed_columns %}
-        {% do unlinked.delete_removed_segments(context, is_valid) %}
+{% macro revise_definitions(context, plan) %}
+    {% if unlinked.count_rows(plan.metrics, "is_stale_spec and validation_error is null") %}
+        {% set plan = unlinked.restage_metrics(context) %}
     {% endif %}
-    {% if changes.is_redefined or changes.is_stale %}
-        {% set restated = unlinked.build_step(context, "redefined_metrics", unlinked.select_restatable_metrics(plans[-1]) ~ " and " ~ is_valid) %}
+    {% if unlinked.count_rows(plan.metrics, "definition_changes is not null") %}
+        {% set query %}
+            select *
+            from ({{ unlinked.select_restatable_metrics(plan) }}) as metrics
+            anti join (select * from {{ plan.errors }} where is_hold and metric is null) as errors using (experiment_id)
+        {% endset %}
+        {% set restated = unlinked.build_step(context, "redefined_metrics", query) %}
         {% set rows = unlinked.fetch_rows("select * from " ~ restated ~ " order by experiment_id, metric") %}
         {% for row in rows %}
-            {% do unlinked.log_info("restating metric " ~ row.metric ~ " of experiment " ~ row.experiment_id ~ " under its new definition.") %}
+            {% do unlinked.log_info(
+                "restating metric " ~ row.metric ~ " of experiment " ~ row.experiment_id ~ " under its new definition."
+            ) %}
         {% endfor %}
         {% if rows %}
-            {% do unlinked.delete_metrics(context.store, restated) %} {% do plans.append(unlinked.restage_metrics(context)) %}
+            {% do unlinked.delete_metrics(context.store, restated) %}
+            {% set plan = unlinked.restage_metrics(context) %}
         {% endif %}
     {% endif %}
-    {% set caps = unlinked.resolve_caps(context, plans[-1]) if plans[-1].specs.values() | selectattr("percentiles") | list %}
-    {{ return(unlinked.restage_metrics(context, caps) if caps else plans[-1]) }}
-{% endmacro %}
-
-{% macro select_valid_experiments(plan) -%}
-    (
-        select *
-        from {{ plan.experiments }}
-        anti join
-            (select * from {{ plan.errors }} where is_hold and metric is null) as errors using (
-                experiment_id
-            )
-        where not is_immutable
-    )
-{%- endmacro %}
-
-{% macro select_revision_counts(context, plan, is_valid) %}
-    select
-        bool_or(is_stale_spec and validation_error is null) as is_stale,
-        count(definition_changes) > 0 as is_redefined,
-        (
-            select count(*) > 0
-            from {{ context.store }}
-            where {{ unlinked.is_removed_segment(context) }} and {{ is_valid }}
-        ) as has_removed_columns
-    from {{ plan.metrics }}
-{% endmacro %}
-
-{% macro is_removed_segment(context) -%}
-    segment_name <> 'all'
-    and concat(experiment_id, '|', segment_name) not in (
-        select concat(experiment_id, '|', segment_name)
-        from ({{ unlinked.select_segment_names(context.experiments) }}) as segments
-    )
-{%- endmacro %}
-
-{% macro delete_removed_segments(context, is_valid) %}
-    {% set is_removed = unlinked.is_removed_segment(context) ~ " and " ~ is_valid %}
-    {% call unlinked.run_in_transaction() %}
-        {% do unlinked.delete_rows(
-            unlinked.get_pending_table(context.store), "moment_id in (select moment_id from " ~ context.store ~ " where " ~ is_removed ~ ")"
-        ) %}
-        {% do unlinked.delete_rows(context.store, is_removed) %}
-    {% endcall %}
-    {% do unlinked.log_info("deleted the sums of the columns that were removed from segment_by.") %}
+    {% set caps = unlinked.resolve_caps(context, plan) if plan.specs.values() | selectattr("percentiles") | list %}
+    {{ return(unlinked.restage_metrics(context, caps) if caps else plan) }}
 {% endmacro %}
 
 {#

@@ -38,6 +38,14 @@
         where {{ condition }}
     {% endfor %}
 
+    union all
+    select
+        {{ unlinked.select_error_columns(
+            "definition",
+            "'segment_by no longer names ' || segment_name || ', whose sums are stored. Put it back, or delete them with "
+            ~ "`dbt run-operation unlinked.drop_segments --args \"{experiment_id: ' || experiment_id || ', confirm: true}\"`.'",
+        ) }}
+    from ({{ unlinked.select_removed_segments(context.store, open_experiments) }}) as removed
     -- A phase that is declared earlier than it is stored only gets a notice.
     union all
     select

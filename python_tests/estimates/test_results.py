@@ -14,6 +14,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from support.datasets import generate_times, get_date
 from support.project import NOISELESS_RHO, Project
+from support.standard_errors import compute_std_error
 
 DAYS, PRE_DAYS = 5, 3
 METHODS = ["bootstrap", "cluster", "ivw", "regression_adjusted"]
@@ -318,6 +319,10 @@ def analyze_linked(units, metric, variant="b"):
     return result, result.effect_size / result.statistic
 
 
+def select_totals(units, total, denominator=1.0):
+    return units.assign(total=units[total], denominator=denominator).set_index("unit_id")
+
+
 @pytest.mark.parametrize("experiment", ["main", "staggered", "early"])
 def test_a_healthy_experiment_is_ok_and_passes_every_check(tables, health, experiment):
     for name in ("experiment_results", "metric_moments"):
@@ -459,23 +464,22 @@ def test_segments_add_up_to_the_whole_and_match_their_units(dataset, noiseless_r
     assert sum(row.control_units * row.control_mean for row in parts) == pytest.approx(
         whole.control_units * whole.control_mean, rel=1e-3
     )
-    expected, error = analyze_linked(
-        dataset.linked["main"].query("country == 'us'"), tt.Mean("spend")
+    units = dataset.linked["main"].query("country == 'us' and variant in ('a', 'b')")
+    assert parts[0].effect == pytest.approx(analyze_linked(units, tt.Mean("spend"))[0].effect_size)
+    assert parts[0].std_error == pytest.approx(
+        compute_std_error(select_totals(units, "spend"), 256)
     )
-    assert parts[0].effect == pytest.approx(expected.effect_size, abs=0.15 * error)
-    assert parts[0].std_error == pytest.approx(error, rel=0.12)
 
 
 @pytest.mark.parametrize("experiment", ["launch", "staggered", "uneven_ramp"])
-def test_a_ramp_gives_the_exact_effect(dataset, results, experiment):
-    rows, (expected, error) = (
-        results(experiment),
-        analyze_linked(dataset.linked[experiment], tt.Mean("spend")),
-    )
+def test_a_ramp_gives_the_exact_effect(dataset, results, noiseless_results, experiment):
+    rows, units = results(experiment), dataset.linked[experiment]
+    expected, _ = analyze_linked(units, tt.Mean("spend"))
     for row in (rows.loc["cluster"], rows.loc["bootstrap"]):
         assert row.effect == pytest.approx(expected.effect_size)
-        assert row.std_error == pytest.approx(error, rel=0.5)
         assert row.status == "ok"
+    std_error = compute_std_error(select_totals(units, "spend"), 64, experiment == "launch")
+    assert noiseless_results(experiment).std_error["cluster"] == pytest.approx(std_error)
     assert (rows.effect.abs() < 3 * rows.std_error).all()
 
 
@@ -597,7 +601,9 @@ def test_a_randomized_answer_is_debiased(dataset, noiseless_results):
     row = rows.loc["cluster"]
     assert row.control_mean == pytest.approx((expected.control - 0.2) / 0.7)
     assert row.effect == pytest.approx(expected.effect_size / 0.7)
-    assert row.std_error == pytest.approx(error / 0.7, rel=0.1)
+    units = dataset.linked["randomized"]
+    totals = select_totals(units, "answer", units.answer_count)
+    assert row.std_error == pytest.approx(compute_std_error(totals, 1024) / 0.7)
     assert row.ci_lower < 0.1 < row.ci_upper and row.lift_ci_lower < 1 / 3 < row.lift_ci_upper
     assert rows.percentile_ci_lower["bootstrap"] == pytest.approx(row.ci_lower, abs=0.5 * error)
     assert (row.epsilon, row.status) == (pytest.approx(np.log(8)), "ok")

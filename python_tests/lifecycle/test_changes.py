@@ -196,9 +196,18 @@ def test_each_change_is_listed(story):
     }
 
 
-def test_a_removed_segment_column_is_deleted(story):
+def test_a_removed_segment_column_is_deleted_only_once_that_is_confirmed(story):
     routine, _ = story
-    routine.declare(experiments=routine.dataset["experiments"].drop(columns="segment_by"))
+    segment_records = "unlinked_store where segment_name <> 'all'"
+    record_count = routine.count_rows(segment_records)
+    experiments = routine.dataset["experiments"]
+    routine.declare(experiments=experiments.drop(columns="segment_by"))
+    assert "unlinked.drop_segments" in routine.roll("+unlinked_holds", check=False).log
+    for experiment_id in experiments.dropna(subset="segment_by").experiment_id:
+        assert "dry run" in routine.operate("drop_segments", experiment_id=experiment_id).log
+        assert routine.count_rows(segment_records) == record_count > 0
+    for experiment_id in experiments.dropna(subset="segment_by").experiment_id:
+        routine.operate("drop_segments", experiment_id=experiment_id, confirm=True)
     routine.finish(DAY_COUNT)
     assert routine.count_rows("unlinked_store where segment_name <> 'all'") == 0
     routine.assert_exact("old", "carts")

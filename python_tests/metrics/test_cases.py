@@ -6,6 +6,8 @@ import pytest
 from metrics.daily_runs import assert_matches_oracle, fetch_first_loads, fetch_results, run_daily
 from support import oracle
 from support.datasets import get_date, get_time
+from support.project import NOISELESS_RHO
+from support.standard_errors import compute_std_error
 
 RUN_DAYS = [1, 2, 3, 4, 9]
 UNITS = np.arange(2000)
@@ -197,7 +199,9 @@ def dataset():
 @pytest.fixture(scope="module")
 def tables(metrics_project, dataset):
     metrics_project.reset()
-    run_daily(metrics_project, dataset, RUN_DAYS, event_retention_days=POLICY)
+    run_daily(
+        metrics_project, dataset, RUN_DAYS, event_retention_days=POLICY, privacy_rho=NOISELESS_RHO
+    )
     return {
         "results": fetch_results(metrics_project),
         "moments": metrics_project.frame("from metric_moments"),
@@ -272,13 +276,8 @@ def test_a_ratio_has_one_set_of_units_and_the_variance_of_its_capped_parts(resul
     assert_matches_oracle(result, dataset, get_date(RUN_DAYS[-1]))
     assert result.control_units < results.control_units["ratio", "count"]
 
-    variance = 0
     units = oracle.compute_unit_values(dataset, "ratio", get_date(RUN_DAYS[-1]), "ratio")
-    for _, arm in units.groupby("variant"):
-        residuals = arm.total - arm.denominator * arm.total.sum() / arm.denominator.sum()
-        variance += residuals.var() / len(arm) / arm.denominator.mean() ** 2
-    # The estimate rests on about 30 degrees of freedom. Uncapped totals would multiply it by 20.
-    assert result.std_error == pytest.approx(np.sqrt(variance), rel=0.4)
+    assert result.std_error == pytest.approx(compute_std_error(units, 64), rel=1e-6)
 
 
 def test_a_quantile_of_repeated_negative_values(results):

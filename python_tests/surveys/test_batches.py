@@ -45,6 +45,7 @@ SAMPLE = draw_sample()
 WEIGHTED = {**DIRECT, "weight_column": "weight"}
 CLUSTERED = {**DIRECT, "cluster_column": "village"}
 WAVES = {**FORCED, "wave_column": "level"}
+LEVELS = {**DIRECT, "wave_column": "level"}
 
 # The responses of two runs, under one definition or under two.
 CHANGES = {
@@ -81,6 +82,7 @@ CHANGES = {
         FIRST.assign(level="1"),
         pd.concat([BOTH.assign(level="1"), FIRST.assign(level="2")]),
     ),
+    "wave_renamed": (LEVELS, FIRST.assign(level="Jan"), ONE_MORE.assign(level="January")),
     "corrected": (({**UNRELATED, "p_innocuous": "0.5"}, UNRELATED), FIRST, FIRST),
     "corrected_and_edited": (({**UNRELATED, "p_innocuous": "0.5"}, UNRELATED), FIRST, EDITED),
     "weighted": (WEIGHTED, SAMPLE[:500], SAMPLE),
@@ -228,6 +230,11 @@ def test_every_checksum_covers_a_minimum_group(project):
     assert len(sizes) > 100 and min(sizes) >= 10
 
 
+def test_a_renamed_wave_is_not_published_again(project):
+    total = project.get_total("wave_renamed")
+    assert total["respondents"] is None and "a released wave is missing" in total["status"]
+
+
 def test_only_the_operations_change_what_is_pending(project):
     """It changes the warehouse, so it is the last test of `project`."""
     before = read_everything(project)
@@ -241,13 +248,24 @@ def test_only_the_operations_change_what_is_pending(project):
     project.dbt(*reset, "{survey_id: one, confirm: true}")
     skip = ("run-operation", "unlinked.skip_unverified_respondents", "--args")
     project.dbt(*skip, "{survey_id: shuffled, confirm: true}")
+    project.dbt(*skip, "{survey_id: wave_renamed, confirm: true}")
     project.dbt("run")
-    assert project.get_sizes("one")["all"] == 101
+    assert project.get_sizes("one")["all"] == project.get_sizes("wave_renamed")["all"] == 101
     assert project.get_sizes("shuffled") == project.get_sizes("erased") == FIRST_SIZES
 
     extended = pd.concat([CHANGES["shuffled"][2], add_ids(LATER, "last")])
     project.run_cases({"shuffled": (TEAMS, extended)})
     assert project.get_sizes("shuffled") == BOTH_SIZES
+
+
+def test_a_backup_from_before_a_release_is_not_restored(tmp_path):
+    project = TableProject(tmp_path)
+    project.run_cases({"q": (TEAMS, FIRST)})
+    project.dbt("run-operation", "unlinked.backup", "--args", "{path: backups}")
+    project.run_cases({"q": (TEAMS, BOTH)})
+    restore = ("run-operation", "unlinked.restore", "--args", "{path: backups, confirm: true}")
+    assert "nothing was restored" in project.dbt(*restore, check=False).log
+    assert project.get_sizes("q") == BOTH_SIZES
 
 
 def publish_totals(*runs):

@@ -32,6 +32,10 @@ _ANONYMOUS = (
     "responses are pending: rows without an id can't be told from those already released, so give "
     "every row a respondent_id or a response_id"
 )
+_MISSING_WAVE = (
+    "responses are pending: a released wave is missing, and this one may be it, renamed, so "
+    "restore that wave or run skip_unverified_respondents"
+)
 _PARTIAL = (
     "responses are pending for good: these figures cover only the batches that could publish them, "
     "with the respondents and segment values of that time"
@@ -44,6 +48,8 @@ _EDITED = (
 
 def describe_unreleased(wave: Wave, factor: Factor) -> list[list[str]]:
     """For each value of `factor`, why some of its respondents are in no batch."""
+    if wave.may_be_renamed and wave.question.is_protected:
+        return [[_MISSING_WAVE] for _ in factor.labels]
     is_anonymous = wave.responses.moments.state == State.ANONYMOUS
     is_unverified = wave.has_state(State.UNVERIFIED)
     new_note = _SMALL_CELLS if wave.outcome == Outcome.WAIT_FOR_CELLS else _TOO_FEW

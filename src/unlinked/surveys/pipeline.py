@@ -190,6 +190,11 @@ def _read_waves(
     known_covariates = set(question.covariate_names) & set(reader.segment_names)
     columns = sorted({*question.segment_names, *known_covariates})
     labels = {record["wave"]: record["label"] or None for record in records}
+    key = get_question_key(question.definition)
+    has_missing_wave = any(
+        other == key and name not in labels and history.size and not history.skips_unverified
+        for (other, name), history in histories.items()
+    )
     waves = {}
     for name in question.sort_waves(labels):
         responses = Responses(
@@ -197,8 +202,9 @@ def _read_waves(
             reader.read_id_sums(index, name) if question.is_protected else [],
             partial(reader.read_covariate_groups, index, name, question.covariate_names),
         )
-        history = histories[get_question_key(question.definition), name]
-        waves[name] = Wave(question, labels[name], responses, history)
+        waves[name] = Wave(
+            question, labels[name], responses, histories[key, name], has_missing_wave
+        )
     return waves
 
 

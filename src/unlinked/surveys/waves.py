@@ -91,17 +91,19 @@ class Subset:
 
 class Wave:
     """`label` is None if the question has no waves. `history` is updated in place if the question
-    is protected, and replaced if it is not."""
+    is protected, and replaced if it is not. With `may_be_renamed`, a released wave is missing from
+    the responses, so a new wave may hold its respondents."""
 
     def __init__(
-        self, question: Question, label: str | None, responses: Responses, history: History
+        self,
+        question: Question,
+        label: str | None,
+        responses: Responses,
+        history: History,
+        may_be_renamed: bool = False,
     ) -> None:
-        self.question, self.label, self.responses, self.history = (
-            question,
-            label,
-            responses,
-            history,
-        )
+        self.question, self.label, self.responses = question, label, responses
+        self.history, self.may_be_renamed = history, may_be_renamed and not history.size
         self.current = Subset(question, responses, list(State))
         question.validate_respondent_count(int(responses.moments.respondent_count.sum()))
         self.states = dict(zip(State, State, strict=True))
@@ -184,7 +186,9 @@ class Wave:
         """Decides what the checksums can't: rows without ids, and releases without checksums."""
         history, anonymous_size = self.history, self._count_people(State.ANONYMOUS)
         skips_unverified = history.skips_unverified
-        if not history.size:
+        if self.may_be_renamed:
+            self.states = dict.fromkeys(State, State.UNVERIFIED)
+        elif not history.size:
             self.states[State.ANONYMOUS] = State.NEW
         elif not history.partitions:
             self.states[State.ANONYMOUS] = State.RELEASED

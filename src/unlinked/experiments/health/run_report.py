@@ -1,6 +1,8 @@
 """Turns the latest run's blocking errors and notices into health rows and caveats."""
 
+import re
 from dataclasses import replace
+from itertools import chain
 
 from unlinked.experiments.domain.status import Severity
 from unlinked.experiments.health.findings import MATERIAL_SHARE, Finding, Impact, format_list
@@ -80,4 +82,5 @@ def _build_notice_impact(
 
 def _join_messages(rows: list[ReportRow]) -> str:
     messages = list(dict.fromkeys(row.message for row in rows))
-    return " ".join(messages[:5]) + (" More are in unlinked_run_report." if messages[5:] else "")
+    sentences = dict.fromkeys(chain.from_iterable(re.split(r"(?<=\.) ", m) for m in messages[:5]))
+    return " ".join(sentences) + (" More are in unlinked_run_report." if messages[5:] else "")
