@@ -37,6 +37,7 @@ def test_overlapping_experiments_sum_an_ids_events_once(project):
     ]
     totals = project.frame(
         "select sum(total) as total from unlinked_store"
-        " where metric = 'revenue' and period = 'outcome' group by experiment_id order by experiment_id"
+        " where metric = 'revenue' and period = 'outcome'"
+        " group by experiment_id order by experiment_id"
     )
     assert totals.total.tolist() == pytest.approx(expected)
