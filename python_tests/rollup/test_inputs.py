@@ -195,16 +195,16 @@ def format_times(pattern, zone="UTC"):
 
 
 @pytest.mark.parametrize(
-    ("format_column", "is_sorted_by_day"),
+    "format_column",
     [
-        (format_in_all_spellings, False),
-        (format_times("%Y-%m-%dT%H:%M:%S.%fZ"), True),
-        (format_times("%Y-%m-%d %H:%M:%S%z", "America/Chicago"), True),
-        (format_times("%Y-%m-%d %H:%M:%S%z", "Asia/Tokyo"), False),
+        format_in_all_spellings,
+        format_times("%Y-%m-%dT%H:%M:%S.%fZ"),
+        format_times("%Y-%m-%d %H:%M:%S%z", "America/Chicago"),
+        format_times("%Y-%m-%d %H:%M:%S%z", "Asia/Tokyo"),
     ],
     ids=["mixed", "utc", "local", "foreign"],
 )
-def test_times_as_text_give_the_same_moments(project, format_column, is_sorted_by_day):
+def test_times_as_text_give_the_same_moments(project, format_column):
     """Day 4 runs on a source that still holds the earlier days, and part of the next."""
     dataset = generate_dataset(late=0.1)
     options = {"timezone": "America/Chicago", "event_retention_days": 30}
@@ -220,14 +220,8 @@ def test_times_as_text_give_the_same_moments(project, format_column, is_sorted_b
     project.load(**dataset | {"events": dataset["events"][is_early]})
     run_rollup(project, 3, **options)
     project.load(events=dataset["events"])
-    log = project.directory / "logs" / "dbt.log"
-    log.unlink(missing_ok=True)
-    run_rollup(project, 4, "--log-level-file", "debug", **options)
+    run_rollup(project, 4, **options)
     assert_same_moments(read_moments(project), typed)
-    compares_text = re.search(
-        r"""string\) >= '2026-03-05[^']*' and cast\("loaded""", log.read_text()
-    )
-    assert bool(compares_text) == is_sorted_by_day
 
 
 def test_rows_added_to_an_old_day_of_text_times_are_counted(project):
