@@ -2,10 +2,17 @@
 {% macro explain_spark_relation(relation) %}
     {% set option = "spark.sql.maxPlanStringLength" %}
     {% set limit = run_query("set " ~ option)[0][1] %}
-    {% do run_query("set " ~ option ~ " = 100000000") %}
+    {% do unlinked.set_spark_option(option, "100000000") %}
     {% set plan = run_query("explain extended select * from " ~ relation)[0][0] %}
-    {% do run_query("set " ~ option ~ " = " ~ limit) %}
+    {% do unlinked.set_spark_option(option, limit) %}
     {{ return(plan) }}
+{% endmacro %}
+
+{# In session mode, dbt applies the profile's options again before each statement, which would undo `set`. #}
+{% macro set_spark_option(option, value) %}
+    {% set parameters = adapter.config.credentials.server_side_parameters %}
+    {% if option in parameters %} {% do parameters.update({option: value}) %} {% endif %}
+    {% do run_query("set " ~ option ~ " = " ~ value) %}
 {% endmacro %}
 
 {% macro spark__has_outer_join(relation) %}
