@@ -1,1 +1,1 @@
-"""The figures of docs/speed.md and docs/scale.md."""
+"""The figures of docs/speed.md."""

@@ -1,4 +1,4 @@
-"""The figures of docs/scale.md, on local Spark: python -m benchmarks.speed.spark [UNITS ...]"""
+"""The figures of docs/speed.md, on local Spark: python -m benchmarks.speed.spark [UNITS ...]"""
 
 import argparse
 import tempfile
