@@ -122,7 +122,7 @@
 {% macro parse_survey_number(column) %}
     {% set is_numeric = modules.re.match("double|float|real|decimal|u?[a-z]*int(eger)?$", column.type) %}
     {% set number = "try_cast(" ~ (column.sql if is_numeric else unlinked.trim_to_null(column)) ~ " as double)" %}
-    case when abs({{ number }}) < 1e100 then {{ number }} end
+    case when abs({{ number }}) < {{ unlinked.get_limits().value }} then {{ number }} end
 {% endmacro %}
 
 {# Responses counted by question, wave, probabilities and answer as typed, for validation. #}

@@ -28,6 +28,10 @@ models:
         description: The number of days before a decision can be `ship` or `futile`.
       - name: description
         description: The hypothesis.
+      - name: baseline_experiment_id
+        description: The experiment whose control arm its plan rests on. Null means the latest that fits.
+      - name: expected_daily_units
+        description: The enrollment that its plan assumes. Null means the baseline's.
       - name: unit_id_column
         description: >
           The normalized name of the events column that holds the unit. Null means `unit_id`.

@@ -2,7 +2,7 @@ models:
   - name: unlinked_metrics
     description: >
       The `metrics` input, typed. One row per experiment and stored series. The columns from
-      `event_name` on are the metric's spec, which can't change once days are stored. A misspelt
+      `event_name` on are the spec in effect: the stored one, until a change is restated. A misspelt
       experiment, goal or guardrail has a row that carries its error.
     columns:
       - name: experiment_id
@@ -38,6 +38,16 @@ models:
         description: The unit that the dashboard prints beside the metric's values.
       - name: validation_error
         description: Why the series can't be rolled, with the fix. Null if the row is valid.
+      - name: ratio_key
+        description: Shared by a ratio's series, which are restated together.
+      - name: declared_spec
+        description: The spec as the input now declares it.
+      - name: definition_changes
+        description: How `declared_spec` differs from the stored spec. Null if it doesn't.
+      - name: cap_value
+        description: The limit that a percentile cap gave.
+      - name: definition_id
+        description: A digest of the spec before percentiles become limits, which matches a plan to its baseline.
       - name: event_names
         description: The names of the counted events, as a sorted array.
       - name: metric_spec_id
@@ -69,3 +79,7 @@ models:
         description: The lower limit on a unit's total.
       - name: quantile_level
         description: The level of an `event_quantile`, between 0 and 1.
+      - name: cap_percentile
+        description: The percentile from which `cap` is fixed.
+      - name: unit_total_cap_percentile
+        description: The percentile from which `unit_total_cap` is fixed.
