@@ -3,16 +3,22 @@
 import argparse
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchmarks.speed import features, metric_kinds, shapes, targets
 from benchmarks.speed.workload import SEED
 
-TARGETS = {
-    "added_day": targets.measure_added_day,
+TARGETS: dict[str, Callable[..., None]] = {
+    "idle": targets.measure_idle,
+    "one_day": targets.measure_second_day,
     "day_28": targets.measure_day_28,
-    "overlapping_20": targets.measure_overlapping,
+    "overlapping_20": partial(targets.measure_second_day, shape=targets.OVERLAPPING),
+    "overlapping_20_purged": partial(
+        targets.measure_second_day, shape=targets.OVERLAPPING, is_first_day_deleted=True
+    ),
+    "experiments_1200": partial(targets.measure_second_day, shape=targets.MANY_EXPERIMENTS),
     "memory": targets.measure_memory,
 }
 SLOW_TARGETS = {
@@ -50,14 +56,12 @@ def main() -> None:
         print(f"\n{shapes.HEADER}")
     for name in shape_names:
         run_part(shapes.measure_shape, name, options.rounds)
-    for name, header, measure_units in [
-        ("metric_kinds", metric_kinds.HEADER, metric_kinds.measure_kinds),
-        ("features", features.HEADER, features.measure_features),
-    ]:
-        if name in parts:
-            print(f"\n{header}")
-            for units in UNIT_COUNTS:
-                run_part(measure_units, units, options.rounds)
+    if "metric_kinds" in parts:
+        run_part(metric_kinds.measure_kinds, options.rounds)
+    if "features" in parts:
+        print(f"\n{features.HEADER}")
+        for units in UNIT_COUNTS:
+            run_part(features.measure_features, units, options.rounds)
     if "purge" in parts:
         print()
         for units in UNIT_COUNTS:

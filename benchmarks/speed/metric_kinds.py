@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from benchmarks.speed import peers
+from benchmarks.speed.targets import compare_day
 from benchmarks.speed.warehouse import Warehouse
 from benchmarks.speed.workload import Shape, connect
-from benchmarks.timing import compute_median, run_in_new_process
 
 DAY_COUNT = 3
 JOINED = """(
@@ -13,7 +12,6 @@ JOINED = """(
     from events inner join assignments using (unit_id)
     where occurred_at >= assigned_at
 )"""
-HEADER = "| Metric | Units | Third day | Non-private query |\n|---|---|---|---|"
 
 
 def select_by_unit(total: str, condition: str = "event_name = 'buy_0'") -> str:
@@ -64,17 +62,14 @@ def declare_metric(database: Path, columns: dict[str, str]) -> None:
         connection.execute(f"create or replace table metrics as select {items}")
 
 
-def measure_kinds(directory: Path, units: int, round_count: int) -> None:
-    warehouse = Warehouse(directory, Shape(units=units, days=DAY_COUNT))
-    warehouse.add_days(1, DAY_COUNT - 1)
-    states = {}
-    for name, (columns, _) in KINDS.items():
-        declare_metric(warehouse.raw, columns)
-        warehouse.time_run_from(None)
-        states[name] = warehouse.save_state(name)
-    warehouse.add_days(DAY_COUNT, DAY_COUNT)
+def measure_kinds(directory: Path, round_count: int) -> None:
     for name, (columns, query) in KINDS.items():
+        print(f"\n| {name} | Median (lowest to highest) |\n|---|---|")
+        (directory / name).mkdir()
+        warehouse = Warehouse(directory / name, Shape(days=DAY_COUNT))
         declare_metric(warehouse.raw, columns)
-        daily = compute_median([warehouse.time_run_from(states[name]) for _ in range(round_count)])
-        seconds = run_in_new_process(peers.time_repeated_query, warehouse.raw, query, round_count)
-        print(f"| {name} | {units:,} | {daily} | {seconds:.2f} s |", flush=True)
+        warehouse.add_days(1, DAY_COUNT - 1)
+        warehouse.time_run()
+        day_before = warehouse.save_state("day_before")
+        warehouse.add_days(DAY_COUNT, DAY_COUNT)
+        compare_day(warehouse, day_before, query, round_count)

@@ -7,10 +7,18 @@ from pathlib import Path
 from benchmarks.speed import peers
 from benchmarks.speed.warehouse import Warehouse
 from benchmarks.speed.workload import Shape
-from benchmarks.timing import compute_median, create_worker, run_in_new_process
+from benchmarks.timing import compute_median, create_worker, run_in_new_process, time_dbt
 
 SHAPE = Shape()
-ADDED_DAYS = 6
+OVERLAPPING = replace(SHAPE, experiments=20)
+MANY_EXPERIMENTS = replace(
+    SHAPE, units=4000, events_per_unit=1, experiments=1200, is_overlapping=False
+)
+ONE_MODEL_PROJECT = {
+    "dbt_project.yml": "{name: one_model, profile: one_model}",
+    "profiles.yml": "one_model: {target: dev, outputs: {dev: {type: duckdb, path: one.duckdb}}}",
+    "models/one.sql": "select 1 as one",
+}
 
 type Rounds = list[dict[str, float]]
 
@@ -30,54 +38,56 @@ def print_rounds(rounds: Rounds) -> None:
         print_figure(name, [seconds[name] for seconds in rounds])
 
 
-def measure_days(directory: Path, shape: Shape, added_days: int, round_count: int) -> Rounds:
-    """Runs of the second day, of `added_days` more, and of none, beside the baseline query."""
+def measure_idle(directory: Path, round_count: int) -> None:
+    """A run with nothing new, beside that of a project with one model and no package."""
+    warehouse = Warehouse(directory, replace(SHAPE, units=30_000))
+    warehouse.add_days(1, 2)
+    warehouse.time_run()
+    (directory / "models").mkdir()
+    for name, text in ONE_MODEL_PROJECT.items():
+        (directory / name).write_text(text)
+    time_dbt(directory, "run")
+    jobs = {
+        "One model": lambda: time_dbt(directory, "run").seconds,
+        "Idle run": lambda: warehouse.time_run().seconds,
+    }
+    rounds = take_rounds(jobs, round_count)
+    print_rounds(rounds)
+    print_figure("Idle run / one model", [r["Idle run"] / r["One model"] for r in rounds], "x")
+
+
+def compare_day(warehouse: Warehouse, state: Path, query: str, round_count: int) -> None:
+    """The run that follows `state` and an idle one, beside the non-private `query`."""
+    with create_worker() as peer:
+
+        def time_baseline() -> float:
+            return peer.submit(peers.time_query, warehouse.raw, query).result()
+
+        time_baseline()
+        rounds = [
+            (time_baseline(), warehouse.time_run_from(state), warehouse.time_run().seconds)
+            for _ in range(round_count)
+        ]
+    print_figure("Baseline query", [baseline for baseline, _, _ in rounds])
+    print_figure("One day's run", [day.seconds for _, day, _ in rounds])
+    print_figure("Its peak memory", [day.gigabytes for _, day, _ in rounds], "GB")
+    print_figure("Idle run", [idle for _, _, idle in rounds])
+    ratios = [(day.seconds - idle) / baseline for baseline, day, idle in rounds]
+    print_figure("One day's run less an idle run / baseline", ratios, "x")
+
+
+def measure_second_day(
+    directory: Path, round_count: int, shape: Shape = SHAPE, is_first_day_deleted: bool = False
+) -> None:
     warehouse = Warehouse(directory, shape)
     warehouse.add_days(1, 1)
     warehouse.time_run()
     first_day = warehouse.save_state("first_day")
-    warehouse.add_days(2, 2 + added_days)
-    later_files = sorted((directory / "events").iterdir())[2:]
-
-    def time_second_day() -> float:
-        for path in later_files:
-            path.rename(path.with_suffix(".later"))
-        seconds = warehouse.time_run_from(first_day).seconds
-        for path in later_files:
-            path.with_suffix(".later").rename(path)
-        return seconds
-
-    with create_worker() as peer:
-
-        def time_baseline() -> float:
-            query = peers.select_arm_totals(shape, 2, 2)
-            return peer.submit(peers.time_query, warehouse.raw, query).result()
-
-        time_baseline()
-        jobs = {"Baseline query": time_baseline, "One day's run": time_second_day}
-        if added_days:
-            jobs["A run of more days"] = lambda: warehouse.time_run_from(first_day).seconds
-        jobs["Idle run"] = lambda: warehouse.time_run().seconds
-        rounds = take_rounds(jobs, round_count)
-    print_rounds(rounds)
-    ratios = [(r["One day's run"] - r["Idle run"]) / r["Baseline query"] for r in rounds]
-    print_figure("One day's run less an idle run / baseline", ratios, "x")
-    if not added_days:
-        ratios = [r["One day's run"] / r["Baseline query"] for r in rounds]
-        print_figure("One day's whole run / baseline", ratios, "x")
-    else:
-        added = [(r["A run of more days"] - r["One day's run"]) / added_days for r in rounds]
-        ratios = [cost / r["Baseline query"] for cost, r in zip(added, rounds, strict=True)]
-        print_figure("An added day / baseline", ratios, "x")
-    return rounds
-
-
-def measure_added_day(directory: Path, round_count: int) -> None:
-    measure_days(directory, SHAPE, ADDED_DAYS, round_count)
-
-
-def measure_overlapping(directory: Path, round_count: int) -> None:
-    measure_days(directory, replace(SHAPE, experiments=20), 0, round_count)
+    deleted_files = list((directory / "events").iterdir()) if is_first_day_deleted else []
+    warehouse.add_days(2, 2)
+    for path in deleted_files:
+        path.unlink()
+    compare_day(warehouse, first_day, peers.select_arm_totals(shape, 2, 2), round_count)
 
 
 def measure_day_28(
