@@ -5,9 +5,15 @@ MISSING_PYTHON := Python $(shell cat .python-version) was not found. Install it 
 # Not `.`: sqlfmt would follow the example's dbt_packages link round in circles.
 SQL := analyses macros models tests $(wildcard examples/*/macros examples/*/models)
 ASSETS := 'src/unlinked/dashboard/assets/**/*.{js,css}'
+# The tests that take many dbt commands each. `make test` runs all others.
+SCENARIOS := $(addprefix python_tests/, engines install lifecycle \
+	bi/test_dashboard_layout.py bi/test_demo.py estimates/test_lifecycle.py \
+	privacy/test_audit.py privacy/test_crashes.py quality/test_accidents.py quality/test_operations.py \
+	retention/test_purge.py retention/test_stores.py surveys/test_batches.py surveys/test_survey_seeds.py \
+	$(addprefix rollup/test_, cases.py guards.py inputs.py late_rows.py operations.py schedules.py))
 
 .PHONY: demo dashboard test test-long test-spark bench calibrate audit audit-quick lint format
-.PHONY: test-postgres demo-postgres bench-postgres
+.PHONY: test-scenarios test-postgres demo-postgres bench-postgres
 
 $(UV):
 	@$(PYTHON) -m venv .venv-uv 2>/dev/null || { echo "$(MISSING_PYTHON)" >&2; exit 1; }
@@ -43,7 +49,10 @@ dashboard: demo
 	$(BIN)/python -m unlinked.dashboard exports --output exports/dashboard.html
 
 test: .venv/.dev node_modules
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile $(addprefix --ignore=,$(SCENARIOS))
+
+test-scenarios: .venv/.dev node_modules
+	$(BIN)/pytest -q -n 2 --dist loadfile $(SCENARIOS)
 
 test-long: .venv/.dev
 	$(BIN)/pytest -q -m long -n 2
