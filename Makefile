@@ -8,6 +8,7 @@ ASSETS := 'src/unlinked/dashboard/assets/**/*.{js,css}'
 # The tests that take many dbt commands each. `make test` runs all others.
 SCENARIOS := $(addprefix python_tests/, engines install lifecycle \
 	bi/test_dashboard_layout.py bi/test_demo.py estimates/test_lifecycle.py \
+	metrics/test_decision_cases.py metrics/test_properties.py privacy/test_noise.py \
 	privacy/test_audit.py privacy/test_crashes.py quality/test_accidents.py quality/test_operations.py \
 	retention/test_purge.py retention/test_stores.py surveys/test_batches.py surveys/test_survey_seeds.py \
 	$(addprefix rollup/test_, cases.py guards.py inputs.py late_rows.py operations.py schedules.py))
