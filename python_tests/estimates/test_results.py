@@ -474,9 +474,10 @@ def test_segments_add_up_to_the_whole_and_match_their_units(dataset, noiseless_r
 @pytest.mark.parametrize("experiment", ["launch", "staggered", "uneven_ramp"])
 def test_a_ramp_gives_the_exact_effect(dataset, results, noiseless_results, experiment):
     rows, units = results(experiment), dataset.linked[experiment]
-    expected, _ = analyze_linked(units, tt.Mean("spend"))
+    expected, error = analyze_linked(units, tt.Mean("spend"))
     for row in (rows.loc["cluster"], rows.loc["bootstrap"]):
         assert row.effect == pytest.approx(expected.effect_size)
+        assert row.std_error == pytest.approx(error, rel=0.5)
         assert row.status == "ok"
     std_error = compute_std_error(select_totals(units, "spend"), 64, experiment == "launch")
     assert noiseless_results(experiment).std_error["cluster"] == pytest.approx(std_error)
