@@ -75,8 +75,7 @@
 
 {#
     Whether a time falls in a range of local days. Text is parsed where its date is near the range.
-    Text that sorts after
-    an ISO date is later only if it is zero-padded.
+    Text that sorts after an ISO date is later only if it is zero-padded.
 #}
 {% macro is_within_days(utc_offsets, column, first, last) %}
     {% if unlinked.has_typed_times(column) %}

@@ -71,9 +71,6 @@
 
 {# The staged metrics depend on the store, so they are built again. Returns the plan for them. #}
 {% macro restage_metrics(context, caps=[]) %}
-    {% set query = unlinked.select_metric_definitions(context.experiments, caps) %}
-    {% if context.metrics is string %} {% do unlinked.create_temp_table("staged_metrics", query) %}
-    {% else %} {% do unlinked.create_table(context.metrics, query) %}
-    {% endif %}
+    {% do unlinked.create_table(context.metrics, unlinked.select_metric_definitions(context.experiments, caps)) %}
     {{ return(unlinked.plan_rollup(context)) }}
 {% endmacro %}
