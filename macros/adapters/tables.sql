@@ -134,6 +134,11 @@
     {{ return(rows) }}
 {% endmacro %}
 
+{# The values of a query's first column. #}
+{% macro fetch_column(query) %}
+    {{ return(adapter.add_query(query, auto_begin=false)[1].fetchall() | map("first") | list) }}
+{% endmacro %}
+
 {% macro count_rows(relation, condition="true") %}
-    {{ return(unlinked.fetch_rows("select count(*) as n from " ~ relation ~ " where " ~ condition)[0].n) }}
+    {{ return(unlinked.fetch_column("select count(*) from " ~ relation ~ " where " ~ condition)[0]) }}
 {% endmacro %}

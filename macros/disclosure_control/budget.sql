@@ -134,7 +134,7 @@
             select unit_id_column, max(experiment_count) as experiment_count
             from (
                 select coalesce(unit_id_column, 'unit_id') as unit_id_column, unit_id, count(distinct experiment_id) as experiment_count
-                from ({{ unlinked.select_exposures(context, context.assignment_columns.unit_id) }}) as exposures
+                from {{ unlinked.read_exposures(context) }} as exposures
                 inner join {{ experiments }} as experiments on trim(experiment_text) = experiment_id
                 where {{ unlinked.is_in_partition("unit_id", summary, index) }}
                 group by 1, 2

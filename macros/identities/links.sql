@@ -36,7 +36,7 @@
 {% macro build_enrolled_aliases(context, links, experiments) %}
     {% set query %}
         select experiment_index, alias_id, min(arrival_day) as arrival_day, greatest(min(arrival_day), min(link_day)) as ignored_day
-        from ({{ unlinked.select_exposures(context, context.assignment_columns.unit_id) }}) as exposures
+        from {{ unlinked.read_exposures(context) }} as exposures
         inner join {{ experiments }} as experiments on trim(experiment_text) = experiment_id
         inner join {{ links }} as links on exposures.unit_id = alias_id
         where {{ unlinked.convert_micros_to_day(context.utc_offsets, "assigned_at") }} <= least(end_day, enrollment_end_day)

@@ -28,7 +28,7 @@
         from
             (
                 select max(arrival_day) as arrival_day
-                from ({{ unlinked.select_exposures(context, context.event_columns[group.unit_id_column]) }})
+                from {{ unlinked.read_exposures(context, context.event_columns[group.unit_id_column]) }}
                 where is_readable and unit_id in ({{ units }})
                 group by unit_id
             )

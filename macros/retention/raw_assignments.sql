@@ -96,7 +96,7 @@
                     unit_id,
                     trim(variant_text) as variant,
                     min((arrival_day, assigned_at)) as first_row
-                from ({{ unlinked.select_exposures(context, context.assignment_columns.unit_id) }}) as exposures
+                from {{ unlinked.read_exposures(context) }} as exposures
                 where not list_contains([{{ unlinked.quote_literals(finished_ids) }}], trim(experiment_text))
                 group by all
             ) as first_assignments

@@ -12,6 +12,8 @@
             "metrics": ref("unlinked", "unlinked_metrics"),
         },
         store=store,
+        ledger=unlinked.read_records(store, "ledger"),
+        enrollments=unlinked.read_records(store, "enrollment"),
         utc_offsets=unlinked.get_utc_offsets(),
         timezone=unlinked.get_timezone(),
         through_day=unlinked.get_through_day(),

@@ -23,6 +23,7 @@
         or unlinked.count_rows(plan.experiments, "has_changed_assignments and not is_closed") %}
         {% do add(context, plan, "runnable_batches", unlinked.select_runnable_batches(context, plan)) %}
         {% do add(context, plan, "experiment_groups", unlinked.select_experiment_groups(context, plan)) %}
+        {% do add(context, plan, "group_sizes", unlinked.select_group_sizes(plan)) %}
         {% do add(context, plan, "batches", unlinked.select_group_batches(plan)) %}
         {% do add(context, plan, "group_days", unlinked.select_group_days(context, plan)) %}
         {% for group in unlinked.fetch_groups(context, plan) %}

@@ -15,7 +15,7 @@
     {% set records = unlinked.build_step(context, "migrated_records", unlinked.select_migrated_records(context, legacy, moments), "parts") %}
     {% set empty_store = "(" ~ unlinked.select_empty_store() ~ ")" %}
     {% set assigned = "(select trim(experiment_text) as experiment_id, 1 as row_count from ("
-        ~ unlinked.select_exposures(context, context.assignment_columns.unit_id) ~ ") as exposures)" %}
+        ~ unlinked.read_exposures(context) ~ ") as exposures)" %}
     {% set steps = unlinked.build_update_steps(context, {
         "stored": empty_store, "pending": "(" ~ unlinked.select_empty_pending() ~ ")", "records": records,
         "budgets": unlinked.build_budgets(dict(context, store=empty_store), unlinked.select_stored_spans(records), assigned, "true"),

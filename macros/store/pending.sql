@@ -26,8 +26,21 @@
         on {{ unlinked.match_columns("pending", "ledger", ["experiment_id", "metric", "batch_date", "write_id"]) }}
 {% endmacro %}
 
-{#
-    Deletes the pending days that read a deleted partition, all earlier ones, and the rows that are out of date.
+{# A relation of the stored batches, with `is_pending`: whether they can be restated. #}
+{% macro read_pending_flags(context) %}
+    (
+        select experiment_id, metric, batch_day, write_id, pending.period is not null as is_pending
+        from {{ context.ledger }} as ledger
+        left join
+            (
+                select *
+                from {{ unlinked.get_pending_table(context.store) }}
+                where moment_id is null and period = 'outcome'
+            ) as pending using (experiment_id, metric, batch_date, write_id)
+    )
+{% endmacro %}
+
+{# Deletes the pending days that read a deleted partition, all earlier ones, and the rows that are out of date.
     `purged` is a query for the event_name and batch_day of partitions that the store doesn't yet know as deleted.
 #}
 {% macro fold_pending_days(store, purged=none) %}

@@ -69,6 +69,15 @@
     {% endif %}
 {% endmacro %}
 
+{# A relation of the records of one kind, with their batch_date as `batch_day`. #}
+{% macro read_records(rows, kind) -%}
+    (
+        select *, {{ unlinked.convert_date_to_day("batch_date") }} as batch_day
+        from {{ rows }}
+        where kind = '{{ kind }}'
+    )
+{%- endmacro %}
+
 {# The body of a record type's view. #}
 {% macro define_record_view(kind) %}
     {{ config(enabled=unlinked.is_enabled("experiments"), materialized="view") }}

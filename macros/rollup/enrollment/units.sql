@@ -56,9 +56,8 @@
                 {{ unlinked.cast_wide_integer("arrival_day") }} * {{ 2 ** 61 }}
                 + (assigned_at * 128 + arm_rank) as precedence
             from
-                (
-                    {{ unlinked.select_exposures(context, event_unit_column, group.segment_names) }}
-                ) as exposures
+                {{ unlinked.read_exposures(context, event_unit_column, group.segment_names) }}
+                as exposures
             inner join
                 (
                     select distinct

@@ -1,32 +1,32 @@
 {#
-    The assignment rows, typed. `event_unit_column` is the events column that their ids will be joined to.
+    A relation of the assignment rows, typed. `event_unit_column` is the events column that their ids will be joined to.
     Events that have only a date can't be split within a day, so units are then measured from midnight.
 #}
-{% macro select_exposures(context, event_unit_column, segment_names=[]) %}
+{% macro read_exposures(context, event_unit_column=none, segment_names=[]) %}
     {% set columns, offsets = context.assignment_columns, context.utc_offsets %}
-    select
-        experiment_text,
-        variant_text,
-        unit_id,
-        assigned_at,
-        {{ unlinked.is_readable_time("assigned_at") }}
-        and {{ unlinked.is_readable_time("loaded_at") }} as is_readable,
-        {{ unlinked.convert_micros_to_day(offsets, "loaded_at") }} as arrival_day
-        {% for name in segment_names %}, segment_{{ loop.index }}{% endfor %}
-    from
-        (
-            select
-                {{ unlinked.cast_column_text(columns.experiment_id) }} as experiment_text,
-                {{ unlinked.cast_column_text(columns.variant) }} as variant_text,
-                {{ unlinked.cast_unit_id(columns.unit_id, event_unit_column) }} as unit_id,
-                {{ unlinked.parse_instant(offsets, columns.assigned_at) }} as assigned_at,
-                {{ unlinked.parse_instant(offsets, columns.loaded_at) }} as loaded_at
-                {% for name in segment_names %}
-                    , {{ unlinked.cast_column_text(columns[name]) }} as segment_{{ loop.index }}
-                {% endfor %}
-            from {{ context.assignments }}
-            where {{ unlinked.has_unit(columns.unit_id) }}
-        ) as typed
+    (
+        select
+            *,
+            {{ unlinked.is_readable_time("assigned_at") }}
+            and {{ unlinked.is_readable_time("loaded_at") }} as is_readable,
+            {{ unlinked.convert_micros_to_day(offsets, "loaded_at") }} as arrival_day
+
+        from
+            (
+                select
+                    {{ unlinked.cast_column_text(columns.experiment_id) }} as experiment_text,
+                    {{ unlinked.cast_column_text(columns.variant) }} as variant_text,
+                    {{ unlinked.cast_unit_id(columns.unit_id, event_unit_column or columns.unit_id) }}
+                    as unit_id,
+                    {{ unlinked.parse_instant(offsets, columns.assigned_at) }} as assigned_at,
+                    {{ unlinked.parse_instant(offsets, columns.loaded_at) }} as loaded_at
+                    {% for name in segment_names %}
+                        , {{ unlinked.cast_column_text(columns[name]) }} as segment_{{ loop.index }}
+                    {% endfor %}
+                from {{ context.assignments }}
+                where {{ unlinked.has_unit(columns.unit_id) }}
+            ) as typed
+    )
 {% endmacro %}
 
 {#
@@ -34,41 +34,38 @@
     tells a run that rolled days' assignments have changed, so that it need not hash every unit to find out.
 #}
 {% macro select_assignment_days(context, plan) %}
-    {% set segment_names = plan.segment_names %}
+
     {% set hashed = ["unit_id", "variant_text"] %}
-    {% for name in segment_names %} {% do hashed.append("segment_" ~ loop.index) %} {% endfor %}
-    select
-        experiments.experiment_id,
-        counted.*,
-        trim(variant_text) as variant,
-        variants.variant is not null as is_declared,
-        {{ unlinked.convert_micros_to_day(context.utc_offsets, "first_assigned_at") }}
-        as first_assigned_day
-    from
-        (
+    {% for name in plan.segment_names %}
+        {% do hashed.append("segment_" ~ loop.index) %}
+    {% endfor %}
+    {% set row_hash = unlinked.compute_noncryptographic_hash(hashed, 2 ** 31 - 1) %}
+    with
+        counted as (
             select
                 experiment_text,
                 variant_text,
+                trim(experiment_text) as experiment_id,
+                trim(variant_text) as variant,
                 arrival_day,
                 is_readable,
                 count(*) as row_count,
-                min(assigned_at) as first_assigned_at,
+                {{ unlinked.convert_micros_to_day(context.utc_offsets, "min(assigned_at)") }}
+                as first_assigned_day,
                 sum(
-                    {{ unlinked.compute_noncryptographic_hash([unlinked.compute_noncryptographic_hash(hashed, 2 ** 31 - 1), context.checksum_salt], 16) }}
+                    {{ unlinked.compute_noncryptographic_hash([row_hash, context.checksum_salt], 16) }}
                 ) as checksum
-            from
-                (
-                    {{ unlinked.select_exposures(context, context.assignment_columns.unit_id, segment_names) }}
-                ) as exposures
+            from {{ unlinked.read_exposures(context, segment_names=plan.segment_names) }}
             group by experiment_text, variant_text, arrival_day, is_readable
-        ) as counted
-    inner join
-        {{ context.experiments }} as experiments
-        on trim(experiment_text) = experiments.experiment_id
+        )
+
+    select * except (is_listed), is_listed is not null as is_declared
+    from counted
     left join
-        (select distinct experiment_id, variant from {{ context.variants }}) as variants
-        on experiments.experiment_id = variants.experiment_id
-        and trim(variant_text) = variants.variant
+        (
+            select distinct experiment_id, variant, true as is_listed from {{ context.variants }}
+        ) as variants using (experiment_id, variant)
+    semi join {{ context.experiments }} using (experiment_id)
 {% endmacro %}
 
 {% macro select_segment_names(experiments) %}
@@ -85,8 +82,6 @@
 
 {# The segment columns that some experiment declares and the assignments have. #}
 {% macro fetch_segment_names(context) %}
-    {% set segment_names = unlinked.fetch_rows(
-        "select distinct segment_name from (" ~ unlinked.select_segment_names(context.experiments) ~ ") as segments order by 1"
-    ) | map(attribute="segment_name") | select("in", unlinked.list_segment_columns(context)) | list %}
-    {{ return(segment_names) }}
+    {% set query = "select distinct segment_name from (" ~ unlinked.select_segment_names(context.experiments) ~ ") order by 1" %}
+    {{ return(unlinked.fetch_column(query) | select("in", unlinked.list_segment_columns(context)) | list) }}
 {% endmacro %}

@@ -95,7 +95,7 @@
                 ) as unit_rows,
                 coalesce(arrival_rows / nullif(assignment_rows, 0), 0) as arrival_share
             from loaded_days
-            inner join ({{ unlinked.select_group_sizes(plan) }}) as sizes using (group_index)
+            inner join {{ plan.group_sizes }} using (group_index)
             left join arrivals using (group_index, batch_day)
         )
 

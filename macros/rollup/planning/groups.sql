@@ -4,8 +4,18 @@
 #}
 {% macro select_experiment_groups(context, plan) %}
     {% set limits = unlinked.get_limits() %}
-    {% set segmentation_count = "(1 + " ~ unlinked.count_list_items("segment_by") ~ ")" %}
+    {% set cell_limit = [limits.cells_at_a_time, (context.memory_bytes or 10 ** 12) // 2000] | min %}
     with
+        batches as (
+            select
+                experiment_id,
+                min(batch_day) as first_batch_day,
+                max(batch_day) as last_batch_day,
+                count(*) as batch_count
+            from {{ plan.runnable_batches }}
+            group by experiment_id
+        ),
+
         blocked as (
             select experiment_id, bool_or(metric is null) as is_blocked
             from {{ plan.errors }}
@@ -13,86 +23,63 @@
             group by experiment_id
         ),
 
+        restated as (
+            select distinct experiment_id, is_possible
+            from {{ plan.restatements }}
+            where is_for_assignments and is_possible
+        ),
+
         active as (
             select
                 experiments.*,
-                batches.first_batch_day,
-                batches.batch_count is not null as has_batches,
-                greatest(enrolled_through, batches.last_batch_day) as enroll_through,
-                case
-                    when restated.experiment_id is not null and blocked.experiment_id is null
-                    then backdated_from
-                    else enrolled_through + 1
-                end as first_new_day,
+                first_batch_day,
+                batch_count is not null as has_batches,
+                greatest(enrolled_through, last_batch_day) as enroll_through,
+                if(
+                    is_possible and is_blocked is null, backdated_from, enrolled_through + 1
+                ) as first_new_day,
                 coalesce(clusters, subsets) is not null as has_declared_sizes,
-                assignment_rows * {{ segmentation_count }} as unit_load,
-                coalesce(batch_count, 0)
-                * {{ segmentation_count }}
-                * population_count
-                * (
-                    coalesce(
-                        clusters,
-                        case when subsets is null then {{ limits.max_default_clusters }} end,
+                1 + {{ unlinked.count_list_items("segment_by") }} as segmentation_count,
+                coalesce(
+                    clusters,
+                    if(
+                        subsets is null,
+                        {{ limits.max_default_clusters }},
                         {{ limits.automatic_size }}
                     )
-                    + coalesce(subsets, 0)
-                ) as cell_load,
-                coalesce(max_unit_experiments, 1) as max_unit_experiments
+                )
+                + coalesce(subsets, 0) as cell_count,
+                coalesce(batch_count, 0)
+                * segmentation_count
+                * population_count
+                * cell_count as cell_load
             from {{ plan.experiments }} as experiments
-            left join
-                (
-                    select
-                        experiment_id,
-                        min(batch_day) as first_batch_day,
-                        max(batch_day) as last_batch_day,
-                        count(*) as batch_count
-                    from {{ plan.runnable_batches }}
-                    group by experiment_id
-                ) as batches
-                on experiments.experiment_id = batches.experiment_id
-            left join
-                (
-                    select distinct experiment_id
-                    from {{ plan.restatements }}
-                    where is_for_assignments and is_possible
-                ) as restated
-                on experiments.experiment_id = restated.experiment_id
-            left join blocked on experiments.experiment_id = blocked.experiment_id
-            cross join
-                (
-                    select max(max_unit_experiments) as max_unit_experiments from {{ plan.budgets }}
-                ) as budgets
+            left join batches using (experiment_id)
+            left join restated using (experiment_id)
+            left join blocked using (experiment_id)
             where
-                batches.batch_count is not null
+                batch_count is not null
                 or has_changed_assignments
                 and not is_closed
                 and not coalesce(is_blocked, false)
         ),
 
+        -- Experiments that are nearly up to date share their passes, and a backfill goes apart.
         queued as (
             select
                 *,
                 cast(row_number() over (order by experiment_id) as int) as experiment_index,
-                -- Experiments that are nearly up to date share their passes, and a backfill goes
-                -- apart.
                 coalesce(first_batch_day >= max(enroll_through) over () - 1, true) as is_current
             from active
         ),
 
         packed as (
-            select
-                *,
-                floor(
-                    (
-                        sum(cell_load) over (
-                            partition by unit_id_column, is_current
-                            order by first_batch_day, experiment_id
-                        )
-                        - cell_load
-                    )
-                    / {{ [limits.cells_at_a_time, ((context.memory_bytes or 10 ** 12) / 2000) | int] | min }}
-                ) as cell_rank
+            select *, floor((sum(cell_load) over queue - cell_load) / {{ cell_limit }}) as cell_rank
             from queued
+            window
+                queue as (
+                    partition by unit_id_column, is_current order by first_batch_day, experiment_id
+                )
         )
 
     select
@@ -106,49 +93,26 @@
 {# The batches to roll, with the numbers that stand for their experiment, metric and spec. #}
 {% macro select_group_batches(plan) %}
     select
-        group_index,
-        experiment_index,
-        batch_day,
-        is_restatement,
-        lookback_start_day,
-        outcome_start_day,
-        pre_start_day,
-        history_days,
-        lookback,
-        lead_days,
-        window_days,
-        metrics.experiment_id,
-        metrics.metric,
-        metrics.metric_spec_id,
-        {% for name in unlinked.get_metric_spec_fields() %} metrics.{{ name }}, {% endfor %}
-        metrics.first_day,
-        available_from,
-        stored_through,
-        cast(
-            dense_rank() over (order by metrics.experiment_id, metrics.metric) as int
-        ) as metric_index,
-        cast(dense_rank() over (order by metrics.metric_spec_id) as int) as spec_index,
+        *,
+        cast(dense_rank() over (order by experiment_id, metric) as int) as metric_index,
+        cast(dense_rank() over (order by metric_spec_id) as int) as spec_index,
         coalesce(entry_offset_micros, window_end_micros) is not null as is_windowed
-    from {{ plan.runnable_batches }} as batches
+    from {{ plan.runnable_batches }}
     inner join
-        {{ plan.metrics }} as metrics
-        on {{ unlinked.match_columns("batches", "metrics", ["experiment_id", "metric"]) }}
+        (
+            select * except (start_day, end_day, last_day, event_names) from {{ plan.metrics }}
+        ) as metrics using (experiment_id, metric)
     inner join
-        {{ plan.experiment_groups }} as experiment_groups
-        on batches.experiment_id = experiment_groups.experiment_id
+        (
+            select experiment_id, experiment_index, group_index from {{ plan.experiment_groups }}
+        ) as experiments using (experiment_id)
 {% endmacro %}
 
 
 {# Per group: the sizes and features that decide the shape of its statements. #}
 {% macro select_group_summaries(context, plan) %}
-    select
-        *,
-        first_day is not null as has_batches,
-        {{ unlinked.count_hash_partitions(context, "unit_load + coalesce(held_rows, 0)", "unit_load") }}
-        as partition_count
-    from ({{ unlinked.select_group_sizes(plan) }}) as sizes
-    left join
-        (
+    with
+        days as (
             select
                 group_index,
                 min(batch_day) as first_day,
@@ -157,16 +121,25 @@
                 max(held_rows) as held_rows
             from {{ plan.group_days }}
             group by group_index
-        ) as days using (group_index)
-    left join
-        (
+        ),
+
+        features as (
             select
                 group_index,
                 bool_or(is_windowed) as has_windows,
                 count(available_from) > 0 as has_losses
             from {{ plan.batches }}
             group by group_index
-        ) as features using (group_index)
+        )
+
+    select
+        *,
+        first_day is not null as has_batches,
+        {{ unlinked.count_hash_partitions(context, "unit_load + coalesce(held_rows, 0)", "unit_load") }}
+        as partition_count
+    from {{ plan.group_sizes }}
+    left join days using (group_index)
+    left join features using (group_index)
     order by group_index
 {% endmacro %}
 
@@ -176,8 +149,10 @@
         group_index,
         coalesce(min(unit_id_column), 'unit_id') as unit_id_column,
         count(*) as experiment_count,
-        least(count(*), max(max_unit_experiments)) as overlap,
-        sum(unit_load) as unit_load,
+        least(
+            count(*), (select coalesce(max(max_unit_experiments), 1) from {{ plan.budgets }})
+        ) as overlap,
+        sum(assignment_rows * segmentation_count) as unit_load,
         sum(assignment_rows) as assignment_rows,
         bool_or(has_changed_assignments) as is_reconciling,
         bool_or(has_declared_sizes) as has_declared_sizes,

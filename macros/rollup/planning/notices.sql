@@ -12,10 +12,7 @@
         ~ " || ' with `dbt run-operation unlinked.restate_day`, or give them up with `unlinked.acknowledge`.'",
         missed_rows, "uncounted.metric", "loaded_day", "false", "uncounted.experiment_id",
     ) }}
-    from
-        (
-            {{ unlinked.select_uncounted_batches(context, plan, "(select * from " ~ records ~ ")") }}
-        ) as uncounted
+    from ({{ unlinked.select_uncounted_batches(context, plan) }}) as uncounted
     inner join
         {{ plan.metrics }} as metrics on {{ unlinked.match_columns("uncounted", "metrics", key) }}
     left join

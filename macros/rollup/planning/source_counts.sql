@@ -31,54 +31,38 @@
     store has not recorded yet, and `is_live` a partition whose rows the source should still hold.
 #}
 {% macro select_stored_partitions(context, purge_log) %}
-    {% set columns = unlinked.get_record_schemas().source | reject("in", ["batch_date", "loaded_date", "events_read"]) | list %}
     with
         stored as (
             select
-                *,
+                * except (batch_date, loaded_date, timezone, format_version),
                 {{ unlinked.convert_date_to_day("loaded_date") }} as loaded_day,
-                {{ unlinked.convert_date_to_day("batch_date") }} as batch_day
+                {{ unlinked.convert_date_to_day("batch_date") }} as batch_day,
+                batch_date
+                = max(batch_date) over (partition by loaded_date, event_name) as is_latest
             from ({{ unlinked.select_record_type(context.store, "source") }}) as records
             where timezone = {{ unlinked.quote_literal(context.timezone) }}
         ),
 
-        ranked as (
-            select
-                *,
-                batch_day = max(batch_day) over (partition by loaded_day, event_name) as is_latest
-            from stored
-        ),
-
-        purge_log as ({{ purge_log }}),
-
         purged as (
             select purge_log.loaded_day, purge_log.event_name, sum(row_count) as row_count
-            from purge_log
-            left join
-                ranked
-                on purge_log.loaded_day = ranked.loaded_day
-                and purge_log.event_name is not distinct from ranked.event_name
-                and is_latest
+            from ({{ purge_log }}) as purge_log
+            left join stored on {{ unlinked.match_partitions("purge_log", "stored") }} and is_latest
             where row_count > 0 and purge_id > coalesce(write_id, 0)
-            group by purge_log.loaded_day, purge_log.event_name
+            group by all
         )
 
     select
-        coalesce(ranked.loaded_day, purged.loaded_day) as loaded_day,
+        stored.* except (loaded_day, batch_day, event_name, events_read, is_latest, write_id),
+        coalesce(stored.loaded_day, purged.loaded_day) as loaded_day,
         coalesce(batch_day, purged.loaded_day) as batch_day,
-        coalesce(ranked.event_name, purged.event_name) as event_name,
-        cast(greatest(events_read, purged.row_count) as bigint) as events_read,
-        {{ columns | reject("eq", "event_name") | join(", ") }},
+        coalesce(stored.event_name, purged.event_name) as event_name,
+        cast(greatest(events_read, row_count) as bigint) as events_read,
         coalesce(is_latest, true) as is_latest,
         write_id is not null as is_stored,
-        purged.row_count is not null as is_purged,
-        coalesce(not is_deleted and events_read > 0 and purged.row_count is null, false) as is_live
-    from ranked
-    full join
-        purged
-        on ranked.loaded_day = purged.loaded_day
-        and coalesce(ranked.event_name, '') = coalesce(purged.event_name, '')
-        and is_latest
+        row_count is not null as is_purged,
+        coalesce(not is_deleted and events_read > 0 and row_count is null, false) as is_live
+    from stored
+    full join purged on {{ unlinked.match_partitions("stored", "purged") }} and is_latest
 {% endmacro %}
 
 {# The names that are counted apart. Others are merged under null, so that stray text is never stored. #}
@@ -106,7 +90,7 @@
     count for a known name.
 #}
 {% macro select_source_bounds(context, steps, purge_log, request) %}
-    {% set batch_day = unlinked.convert_date_to_day("batch_date") %}
+
     {% set end_day = unlinked.convert_end_to_day("ends_on") %}
     with
         known as (
@@ -118,32 +102,17 @@
 
         progress as (
             select
-                experiment_id,
-                metric,
-                min({{ batch_day }}) as first_day,
-                max({{ batch_day }}) as stored_through
-            from {{ context.store }}
-            where kind = 'ledger'
+                experiment_id, metric, min(batch_day) as first_day, max(batch_day) as stored_through
+            from {{ context.ledger }}
             group by experiment_id, metric
         ),
 
         recounts as (
-            select coalesce(stored_through + 1, arrivals.arrival_day) as day
-            from {{ context.metrics }} as metrics
-            inner join
-                {{ context.experiments }} as experiments
-                on metrics.experiment_id = experiments.experiment_id
-            inner join
-                (
-                    select experiment_id, min(arrival_day) as arrival_day
-                    from {{ steps.assignment_days }}
-                    group by experiment_id
-                ) as arrivals
-                on metrics.experiment_id = arrivals.experiment_id
-            left join
-                progress
-                on metrics.experiment_id = progress.experiment_id
-                and metrics.metric = progress.metric
+            select coalesce(stored_through + 1, arrival_day) as day
+            from {{ context.metrics }}
+            inner join {{ context.experiments }} using (experiment_id)
+            inner join {{ steps.assignment_days }} using (experiment_id)
+            left join progress using (experiment_id, metric)
             cross join known
             where
                 coalesce(stored_through, -1) < {{ end_day }}
@@ -174,10 +143,16 @@
             0
         ) as count_from,
         greatest(last_known_day, {{ context.through_day }}) as count_through,
-        (
-            select coalesce(min(first_day), {{ unlinked.get_last_readable_day() }}) from progress
+        coalesce(
+            (select min(first_day) from progress), {{ unlinked.get_last_readable_day() }}
         ) as first_batch_day,
         greatest(last_known_day, (select max(stored_through) from progress)) as high_watermark,
         (select coalesce(max(purge_id), 0) from ({{ purge_log }}) as purge_log) as last_purge_id
     from known
 {% endmacro %}
+
+{# A join condition on a loaded day and an event name. Undeclared names share the name null. #}
+{% macro match_partitions(left, right) -%}
+    {{ left }}.loaded_day = {{ right }}.loaded_day
+    and {{ left }}.event_name is not distinct from {{ right }}.event_name
+{%- endmacro %}

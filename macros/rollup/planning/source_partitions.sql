@@ -13,39 +13,34 @@
     with
         -- Each counted day has a row for every known name, so that a name that is declared later
         -- shows by having none.
-        observed as (
-            select
-                days.loaded_day,
-                names.event_name,
-                names.is_new_name,
-                coalesce(counts.events_read, 0) as events_read,
-                {% for name in counts + details %} counts.{{ name }}, {% endfor %}
-                {{ steps.content.checksum_version }} as checksum_version,
-                sum(counts.events_read) over (partition by days.loaded_day) as source_rows,
-                case
-                    when names.event_name is null
-                    then
-                        sum(case when names.is_new_name then counts.events_read end) over (
-                            partition by days.loaded_day
-                        )
-                end as renamed_rows
-            from
-                (
-                    select distinct loaded_day
-                    from {{ steps.source_counts }}
-                    where loaded_day is not null
-                ) as days
+        counted_names as (
+            select distinct loaded_day, names.*
+            from {{ steps.source_counts }}
             cross join
                 (
-                    select event_name, is_new_name
+                    select *
                     from {{ steps.known_names }}
                     union all
                     select null, false
                 ) as names
+            where loaded_day is not null
+        ),
+
+        observed as (
+            select
+                names.*,
+                counts.* except (loaded_day, event_name, events_read),
+                coalesce(events_read, 0) as events_read,
+                {{ steps.content.checksum_version }} as checksum_version,
+                sum(events_read) over day as source_rows,
+                if(
+                    names.event_name is null, sum(if(is_new_name, events_read, 0)) over day, 0
+                ) as renamed_rows
+            from counted_names as names
             left join
                 {{ steps.source_counts }} as counts
-                on days.loaded_day = counts.loaded_day
-                and names.event_name is not distinct from counts.event_name
+                on {{ unlinked.match_partitions("names", "counts") }}
+            window day as (partition by names.loaded_day)
         ),
 
         compared as (
@@ -56,7 +51,7 @@
                 and case
                     when stored.loaded_day >= {{ bounds.count_from }}
                     then
-                        coalesce(observed.events_read, 0) + coalesce(renamed_rows, 0) = 0
+                        coalesce(observed.events_read + renamed_rows, 0) = 0
                         or coalesce(
                             observed.first_minute > stored.last_minute
                             and observed.events_read <> stored.events_read,
@@ -66,10 +61,7 @@
                         {{ "stored.loaded_day in (select loaded_day from " ~ steps.day_counts ~ " where row_count = 0)" if steps.day_counts else "false" }}
                 end as is_newly_deleted
             from {{ steps.stored_partitions }} as stored
-            left join
-                observed
-                on stored.loaded_day = observed.loaded_day
-                and stored.event_name is not distinct from observed.event_name
+            left join observed on {{ unlinked.match_partitions("stored", "observed") }}
         ),
 
         -- Rows that were added beside erased ones show in their hours.
@@ -78,27 +70,19 @@
             from
                 (
                     select *, 1 as direction
-                    from ({{ unlinked.select_hourly_arrivals("observed", "loaded_day") }}) as hours
+                    from {{ unlinked.read_hourly_arrivals("observed") }}
                     union all
                     select *, -1
-                    from
-                        (
-                            {{ unlinked.select_hourly_arrivals("(select * from compared where is_live) as live", "loaded_day") }}
-                        ) as hours
+                    from {{ unlinked.read_hourly_arrivals("compared where is_live") }}
                 ) as versions
             group by loaded_day, event_name, occurred_hour
             having sum(direction * row_count) > 0
         ),
 
         rolled as (
-            select
-                names.event_name,
-                max({{ unlinked.convert_date_to_day("batch_date") }}) as through_day
-            from {{ context.store }} as ledger
-            inner join
-                {{ steps.metric_event_names }} as names
-                on {{ unlinked.match_columns("ledger", "names", ["experiment_id", "metric"]) }}
-            where kind = 'ledger'
+            select names.event_name, max(batch_day) as through_day
+            from {{ context.ledger }} as ledger
+            inner join {{ steps.metric_event_names }} as names using (experiment_id, metric)
             group by names.event_name
         ),
 
@@ -127,7 +111,7 @@
                 ) as is_rewritten,
                 coalesce(latest.is_live and not latest.is_newly_deleted, false) as is_continued,
                 greatest(
-                    latest.events_read - observed.events_read - coalesce(renamed_rows, 0), 0
+                    latest.events_read - observed.events_read - renamed_rows, 0
                 ) as missing_rows,
                 observed.events_read is distinct from latest.events_read
                 {% for name in counts + ["checksum_version"] %}
@@ -135,7 +119,7 @@
                 {% endfor %} as is_different,
                 observed.loaded_day > coalesce(rolled.through_day, -1) as is_unrolled,
                 coalesce(
-                    observed.loaded_day > coalesce(rolled.through_day, -1)
+                    is_unrolled
                     and observed.event_name is not null
                     and observed.events_read < latest.events_read
                     and (
@@ -148,14 +132,11 @@
                     false
                 ) as is_accepted
             from observed
-            left join
-                grown
-                on {{ unlinked.match_columns("observed", "grown", ["loaded_day", "event_name"]) }}
+            left join grown on {{ unlinked.match_partitions("observed", "grown") }}
             left join rolled on observed.event_name = rolled.event_name
             left join
                 compared as latest
-                on observed.loaded_day = latest.loaded_day
-                and observed.event_name is not distinct from latest.event_name
+                on {{ unlinked.match_partitions("observed", "latest") }}
                 and is_latest
         ),
 
@@ -196,9 +177,7 @@
                 events_read,
                 source_rows,
                 {{ carried | join(", ") }},
-                case
-                    when is_continued and not is_accepted then lost_rows + missing_rows else 0
-                end as lost_rows,
+                if(is_continued and not is_accepted, lost_rows + missing_rows, 0) as lost_rows,
                 false as is_deleted,
                 case
                     when not is_continued
@@ -208,14 +187,14 @@
                         or is_rewritten
                         or is_accepted
                         and missing_rows > 0
-                    then {{ write_id }}
-                    when is_lossy and (last_minute <> stored_last_minute or first_minute = 0)
+                        or is_lossy
+                        and (last_minute <> stored_last_minute or first_minute = 0)
                     then {{ write_id }}
                     else grown_write_id
                 end as grown_write_id,
                 case
                     when is_continued and not is_accepted
-                    then case when is_lossy then {{ write_id }} else lost_write_id end
+                    then if(is_lossy, {{ write_id }}, lost_write_id)
                 end as lost_write_id,
                 is_different or is_rewritten or not is_continued or is_accepted as is_changed
             from classified
@@ -245,55 +224,40 @@
         -- A new name's history starts after the undeclared names' last loss, unless it has
         -- earlier rows.
         history_starts as (
-            select names.event_name, max(partitions.loaded_day) as loaded_day
+            select names.event_name, max(lost.loaded_day) as loaded_day
             from {{ steps.known_names }} as names
-            left join
-                (
-                    select event_name, min(loaded_day) as first_day
-                    from observed
-                    where events_read > 0
-                    group by event_name
-                ) as present
-                on names.event_name = present.event_name
-            inner join
-                partitions
-                on partitions.event_name is null
-                and partitions.lost_write_id is not null
-                and partitions.loaded_day
-                < coalesce(first_day, {{ unlinked.get_last_readable_day() }})
-            where is_new_name
+            cross join partitions as lost
+            anti join
+                observed
+                on names.event_name = observed.event_name
+                and observed.events_read > 0
+                and observed.loaded_day <= lost.loaded_day
+            where is_new_name and lost.event_name is null and lost_write_id is not null
             group by names.event_name
+        ),
+
+        versions as (
+            select *
+            from partitions
+            union all
+            select
+                1,
+                loaded_day,
+                event_name,
+                loaded_day,
+                0,
+                0,
+                {{ "null, " * carried | length }} 0,
+                true,
+                null,
+                {{ write_id }},
+                true
+            from history_starts
         )
 
     select *
-    from
-        (
-            select
-                *,
-                row_number() over (
-                    partition by loaded_day, event_name, batch_day order by priority
-                ) as version_rank
-            from
-                (
-                    select *
-                    from partitions
-                    union all
-                    select
-                        1,
-                        loaded_day,
-                        event_name,
-                        loaded_day,
-                        0,
-                        0,
-                        {{ "null, " * carried | length }} 0,
-                        true,
-                        null,
-                        {{ write_id }},
-                        true
-                    from history_starts
-                ) as versions
-        ) as ranked
-    where version_rank = 1
+    from versions
+    qualify row_number() over (partition by loaded_day, event_name, batch_day order by priority) = 1
 {% endmacro %}
 
 {# The partitions to store. A time zone that was changed by mistake stores none. #}
@@ -304,12 +268,7 @@
         "timezone": unlinked.quote_literal(context.timezone),
         "checksum": "case when not is_deleted then checksum end",
     } %}
-    select
-        {{ unlinked.select_records(
-        "source",
-        values,
-        unlinked.get_record_schemas().source | reject("in", values) | list,
-    ) }}
+    select {{ unlinked.select_records("source", values, unlinked.get_record_schemas().source) }}
     from {{ plan.partitions }}
     where
         is_changed

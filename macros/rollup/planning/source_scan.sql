@@ -60,13 +60,9 @@
                         {{ next_day }} - 1 - window_end_micros / {{ unlinked.get_day_micros() }}, 0
                     )
                 ) as first_day
-            from {{ context.metrics }} as metrics
-            inner join
-                {{ steps.metric_event_names }} as names
-                on {{ unlinked.match_columns("metrics", "names", ["experiment_id", "metric"]) }}
-            inner join
-                {{ context.experiments }} as experiments
-                on metrics.experiment_id = experiments.experiment_id
+            from {{ context.metrics }}
+            inner join {{ steps.metric_event_names }} as names using (experiment_id, metric)
+            inner join {{ context.experiments }} using (experiment_id)
             where
                 {{ unlinked.get_lookback() }} = 'window'
                 and {{ unlinked.convert_end_to_day("ends_on") }}
@@ -80,11 +76,11 @@
             where is_live and loaded_day < {{ next_day }} and event_name is not null
         )
 
-    select partitions.event_name, min(loaded_day) as first_day
+    select event_name, min(loaded_day) as first_day
     from partitions
-    left join lookback_ranges on partitions.event_name = lookback_ranges.event_name
+    left join lookback_ranges using (event_name)
     where total_rows <= {{ unlinked.get_limits().verified_rows }} or loaded_day >= first_day
-    group by partitions.event_name
+    group by event_name
 {% endmacro %}
 
 {# For days already counted: how many rows the source has, and how many the store expects. #}

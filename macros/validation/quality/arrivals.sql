@@ -25,13 +25,10 @@
     having sum(row_count) > 0
 {% endmacro %}
 
-{# The rows of each partition that has a profile, by the hour in which they occurred. #}
-{% macro select_hourly_arrivals(partitions, columns) %}
-    select
-        event_name,
-        {{ columns }},
-        {{ unlinked.unnest_arrays({"occurred_hour": "arrival_hours", "row_count": "arrival_counts"}) }}
-    from {{ partitions }}
+{# A relation of the rows of each partition that has a profile, by the hour in which they occurred. #}
+{% macro read_hourly_arrivals(partitions, day="loaded_day") %}
+    {% set hours = unlinked.unnest_arrays({"occurred_hour": "arrival_hours", "row_count": "arrival_counts"}) %}
+    (select event_name, {{ day }}, {{ hours }} from {{ partitions }})
 {% endmacro %}
 
 {# Per event name, the days after which its rows usually load: 0 for a stream, 1 for a nightly file. #}

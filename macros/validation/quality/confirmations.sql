@@ -29,7 +29,7 @@
         {{ unlinked.cast_text("unit_id") }} as scoped_text,
         assigned_at,
         arrival_day
-    from ({{ unlinked.select_exposures(context, {"type": "string"}) }}) as exposures
+    from {{ unlinked.read_exposures(context, {"type": "string"}) }} as exposures
     where trim(experiment_text) in (select experiment_id from {{ candidates }} as candidates)
 {% endmacro %}
 

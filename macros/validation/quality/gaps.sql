@@ -3,15 +3,10 @@
     outlast the profiles. It is revised for a week, as the missing rows or better baselines arrive.
 #}
 {% macro select_partitions_with_gaps(context, partitions, bounds) %}
-    {% set revised_columns = ["gap_rows", "is_partial_load", "is_changed"] %}
+
     {% set last_day = "(select max(loaded_day) from " ~ partitions ~ ")" %}
     select
-        {% for name in unlinked.get_record_schemas().source
-            if name not in revised_columns + ["batch_date", "loaded_date", "timezone"] %}
-            partitions.{{ name }},
-        {% endfor %}
-        partitions.loaded_day,
-        batch_day,
+        partitions.* except (gap_rows, is_partial_load, is_changed, priority),
         if(is_revised, gaps.gap_rows, partitions.gap_rows) as gap_rows,
         if(is_revised, gaps.is_partial_load, partitions.is_partial_load) as is_partial_load,
         is_changed
@@ -41,7 +36,7 @@
 #}
 {% macro select_hour_grid(context, partitions) %}
     {% set offsets, week = context.utc_offsets, unlinked.get_limits().baseline_days %}
-    {% set profiled = "(select * from " ~ partitions ~ " where arrival_hours is not null) as profiled" %}
+
     {% set start = unlinked.convert_hour_to_micros(offsets, "occurred_hour") %}
     {% set local_hour = unlinked.divide_integers(start ~ unlinked.render_utc_offset(offsets, " + ", start, "start_micros"), unlinked.get_hour_micros()) %}
     {% set nearby = "order by loaded_day range between " ~ week ~ " preceding and " ~ week ~ " following)" %}
@@ -55,7 +50,7 @@
                 occurred_hour,
                 {{ unlinked.convert_hour_to_day(offsets, "occurred_hour") }} as occurred_day,
                 row_count
-            from ({{ unlinked.select_hourly_arrivals(profiled, "loaded_day") }}) as hours
+            from {{ unlinked.read_hourly_arrivals(partitions) }}
         ),
 
         loads as (

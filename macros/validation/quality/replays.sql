@@ -15,7 +15,7 @@
                 sum(row_count) as row_count,
                 sum(sum(row_count)) over (partition by event_name, occurred_hour order by batch_day)
                 - sum(row_count) as earlier_rows
-            from ({{ unlinked.select_hourly_arrivals(partitions, "batch_day") }}) as cells
+            from {{ unlinked.read_hourly_arrivals(partitions, "batch_day") }}
             group by event_name, batch_day, occurred_hour
         )
 
