@@ -16,20 +16,19 @@
         experiment_id,
         metric,
         {{ unlinked.unnest_array("event_names") }} as event_name,
-        {{ unlinked.convert_date_to_day("pre_reads_from") }} as first_day,
-        {{ unlinked.convert_date_to_day("outcome_reads_from") }} as first_outcome_day,
-        {{ unlinked.convert_date_to_day("batch_date") }} as last_day
+        first_day,
+        first_outcome_day,
+        last_day
     from
         (
             select
                 experiment_id,
                 metric,
                 max(event_names) as event_names,
-                min(pre_reads_from) as pre_reads_from,
-                min(outcome_reads_from) as outcome_reads_from,
-                max(batch_date) as batch_date
-            from {{ records }} as records
-            where kind = 'ledger'
+                {{ unlinked.convert_date_to_day("min(pre_reads_from)") }} as first_day,
+                {{ unlinked.convert_date_to_day("min(outcome_reads_from)") }} as first_outcome_day,
+                max(batch_day) as last_day
+            from {{ unlinked.read_records(records, "ledger") }}
             group by experiment_id, metric
         ) as metrics
 {% endmacro %}
@@ -63,27 +62,26 @@
 
         -- The count of experiments can rise only on a day on which one of them starts to read.
         days as (
-            select starts.event_name, starts.first_day as day, count(*) as experiment_count
-            from (select distinct event_name, first_day from experiments) as starts
-            inner join
-                experiments
-                on starts.event_name = experiments.event_name
-                and starts.first_day between experiments.first_day and last_day
-            group by starts.event_name, starts.first_day
+            select event_name, day, count(*) as experiment_count
+            from (select distinct event_name, first_day as day from experiments) as starts
+            inner join experiments using (event_name)
+            where day between first_day and last_day
+            group by event_name, day
         )
 
-    select experiment_id, metric, event_name, metric_count, first_day, last_day, experiment_count
+    select
+        experiment_id,
+        metric,
+        event_name,
+        metric_count,
+        first_day,
+        last_day,
+        max(experiment_count) as experiment_count
     from (select distinct experiment_id, metric, event_name from metrics) as named
-    inner join
-        (
-            select experiments.*, max(experiment_count) as experiment_count
-            from experiments
-            inner join
-                days
-                on experiments.event_name = days.event_name
-                and day between first_day and last_day
-            group by all
-        ) as counted using (experiment_id, event_name)
+    inner join experiments using (experiment_id, event_name)
+    inner join days using (event_name)
+    where day between first_day and last_day
+    group by all
 {% endmacro %}
 
 {#
@@ -93,56 +91,50 @@
 {% macro count_unit_experiments(context, sharing, assignment_days, is_open) %}
     {% set query %}
         with
-            experiments as (
-                select experiment_id, max(experiment_count) as experiment_count
-                from {{ sharing }}
-                where last_day >= (select min(first_day) from {{ sharing }} where {{ is_open }})
-                group by experiment_id
-            ),
+        experiments as (
+            select experiment_id, max(experiment_count) as experiment_count
+            from {{ sharing }}
+            where last_day >= (select min(first_day) from {{ sharing }} where {{ is_open }})
+            group by experiment_id
+        ),
 
-            stored as (
-                select experiment_id, max(max_unit_experiments) as stored_count
-                from {{ context.store }}
-                group by experiment_id
-            )
+        stored as (select experiment_id, max(max_unit_experiments) as stored_count from {{ context.store }} group by 1),
 
-        select
-            experiments.*,
-            stored_count,
-            row_count,
-            unit_id_column,
-            case when {{ is_open }} then stored_count end as open_count
+        assigned as (select experiment_id, sum(row_count) as row_count from {{ assignment_days }} group by 1)
+
+        select experiments.*, stored_count, row_count, unit_id_column, {{ is_open }} as is_open
         from experiments
         left join stored using (experiment_id)
-        left join (select experiment_id, sum(row_count) as row_count from {{ assignment_days }} group by experiment_id) as assigned using (experiment_id)
-        left join (select experiment_id, unit_id_column from {{ context.experiments }}) as declared using (experiment_id)
+        left join assigned using (experiment_id)
+        left join {{ context.experiments }} using (experiment_id)
     {% endset %}
     {% set experiments = unlinked.create_temp_table("sharing_experiments", query) %}
-    {% set summary = unlinked.fetch_rows(
-        "select coalesce(max(experiment_count), 1) as concurrent_count, coalesce(max(open_count), 1) as known_count,"
-        ~ " coalesce(max(case when row_count is null then stored_count end),"
-        ~ " count(*) - count(row_count)) as unassigned_count, "
-        ~ unlinked.count_hash_partitions(context, "sum(row_count)") ~ " as partition_count from " ~ experiments
-    )[0] %}
+    {% set query %}
+        select
+            coalesce(max(experiment_count), 1) as concurrent_count,
+            coalesce(max(stored_count) filter (where is_open), 1) as known_count,
+            coalesce(max(stored_count) filter (where row_count is null), count(*) - count(row_count)) as unassigned_count,
+            {{ unlinked.count_hash_partitions(context, "sum(row_count)") }} as partition_count
+        from {{ experiments }}
+    {% endset %}
+    {% set summary, counts = unlinked.fetch_rows(query)[0], {} %}
     {% if summary.known_count >= summary.concurrent_count %}
         {{ return(summary.concurrent_count) }}
     {% endif %}
-
-    {% set counts = {} %}
     {% for index in range(summary.partition_count) %}
         {% set query %}
             select unit_id_column, max(experiment_count) as experiment_count
             from (
-                select coalesce(unit_id_column, 'unit_id') as unit_id_column, unit_id, count(distinct experiment_id) as experiment_count
+                select unit_id_column, unit_id, count(distinct experiment_id) as experiment_count
                 from {{ unlinked.read_exposures(context) }} as exposures
-                inner join {{ experiments }} as experiments on trim(experiment_text) = experiment_id
+                inner join {{ experiments }} on trim(experiment_text) = experiment_id
                 where {{ unlinked.is_in_partition("unit_id", summary, index) }}
                 group by 1, 2
             ) as units
             group by unit_id_column
         {% endset %}
-        {% for row in unlinked.fetch_rows(query) %}
-            {% do counts.update({row.unit_id_column: [row.experiment_count, counts.get(row.unit_id_column, 0)] | max}) %}
+        {% for row in unlinked.fetch_rows(query) if row.experiment_count > counts.get(row.unit_id_column, 0) %}
+            {% do counts.update({row.unit_id_column: row.experiment_count}) %}
         {% endfor %}
     {% endfor %}
     {{ return([counts.values() | sum + summary.unassigned_count, 1] | max) }}
@@ -169,7 +161,7 @@
 
 {# The budgets that have fallen since their metrics' noise was calibrated. #}
 {% macro select_lowered_budgets(store, budgets, is_open) %}
-    select budgets.*
+    select *
     from (select * from {{ budgets }} where {{ is_open }}) as budgets
     semi join
         {{ store }} as stored

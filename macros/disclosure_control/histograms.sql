@@ -6,7 +6,7 @@
     {% set counts %}(
         select moment_id, segmentation, arm_index, metric_index, counts.*
         from {{ steps.bucket_counts }} as counts
-        inner join {{ steps.moments }} as moments on {{ unlinked.match_columns("counts", "moments", ["population", "spec_index", "batch_day"]) }}
+        inner join {{ steps.moments }} using (population, spec_index, batch_day)
         where is_stored and counts.events > 0 and bucket is not null
     ){% endset %}
     select
@@ -56,18 +56,16 @@
         arm_index,
         metric_index,
         batch_day,
-        counts.bucket,
+        bucket,
         sum(unit_share) as weight,
-        counts.bucket = 0
+        bucket = 0
         or count(stored.bucket) > 0
-        or max(sum(unit_count)) over (
-            partition by arm_index, metric_index, counts.bucket order by batch_day
-        )
-        >= {{ context.min_group_size }} as is_dense
+        or max(sum(unit_count)) over earlier >= {{ context.min_group_size }} as is_dense
     from {{ counts }} as counts
-    left join stored on {{ unlinked.match_columns("counts", "stored", ["moment_id", "bucket"]) }}
+    left join stored using (moment_id, bucket)
     where segmentation = 0
-    group by arm_index, metric_index, batch_day, counts.bucket
+    group by arm_index, metric_index, batch_day, bucket
+    window earlier as (partition by arm_index, metric_index, bucket order by batch_day)
 {% endmacro %}
 
 {#
@@ -81,126 +79,61 @@
 {% macro select_bucket_ranges(context, buckets) %}
     {% set size, day = context.min_group_size, "arm_index, metric_index, batch_day" %}
     {% set side = day ~ ", sign(bucket), is_dense, is_outer" %}
-    {% set is_full = ">= " ~ size ~ " - 1e-6" %}
+    {% set is_full, edge = ">= " ~ size ~ " - 1e-6", unlinked.get_bucket_edge %}
     with
         sided as (
             select
                 *,
-                abs(bucket) > max_by(
-                    abs(bucket), case when is_dense then weight + abs(bucket) * 1e-12 end
-                ) over (partition by {{ day }}, sign(bucket)) as is_outer,
-                min(case when is_dense then abs(bucket) end) over (
-                    partition by {{ day }}, sign(bucket)
-                ) as first_dense,
-                max(case when is_dense then abs(bucket) end) over (
-                    partition by {{ day }}, sign(bucket)
-                ) as last_dense
+                abs(bucket)
+                > max_by(abs(bucket), if(is_dense, weight + abs(bucket) * 1e-12, null)) over signed
+                as is_outer,
+                {{ edge("min(if(is_dense, abs(bucket), null)) over signed") }} as first_dense_edge,
+                {{ edge("max(if(is_dense, abs(bucket), null)) over signed") }} as last_dense_edge
             from ({{ buckets }}) as buckets
+            window signed as (partition by {{ day }}, sign(bucket))
+        ),
+
+        numbered as (
+            select *, floor((sum(weight) over outwards - weight) / {{ size }} + 1e-7) as run_index
+            from sided
+            window outwards as (partition by {{ side }} order by abs(bucket))
         ),
 
         runs as (
             select *, sum(weight) over (partition by {{ side }}, run_index) as run_weight
-            from
-                (
-                    select
-                        *,
-                        floor(
-                            (
-                                sum(weight) over (partition by {{ side }} order by abs(bucket))
-                                - weight
-                            )
-                            / {{ size }}
-                            + 1e-7
-                        ) as run_index
-                    from sided
-                ) as indexed
+            from numbered
         ),
 
         marked as (
             select
                 *,
-                coalesce(
-                    lag(run_index) over (partition by {{ side }} order by abs(bucket)) < run_index,
-                    true
-                )
+                coalesce(lag(run_index) over outwards < run_index, true)
                 and sum(weight) over (
                     partition by {{ side }} order by abs(bucket) desc
                 ) {{ is_full }}
                 and (
                     dense_rank() over (partition by {{ side }} order by run_index) % 2 = 1
                     or run_weight {{ is_full }}
-                    and lag(run_weight) over (
-                        partition by {{ side }} order by abs(bucket)
-                    ) {{ is_full }}
+                    and lag(run_weight) over outwards {{ is_full }}
                 ) as starts_range
             from runs
+            window outwards as (partition by {{ side }} order by abs(bucket))
+        ),
+
+        indexed as (
+            select *, sum(cast(starts_range as int)) over outwards as range_index
+            from marked
+            window outwards as (partition by {{ side }} order by abs(bucket))
         ),
 
         ranges as (
             select
                 *,
-                {{ unlinked.get_bucket_edge("min(abs(bucket)) over (partition by " ~ side ~ ", range_index)") }}
-                as first_edge,
-                {{ unlinked.get_bucket_edge("max(abs(bucket)) over (partition by " ~ side ~ ", range_index) + 1") }}
-                as last_edge,
+                {{ edge("min(abs(bucket)) over merged") }} as first_edge,
+                {{ edge("max(abs(bucket)) over merged + 1") }} as last_edge,
                 range_index = max(range_index) over (partition by {{ side }}) as is_last
-            from
-                (
-                    select
-                        *,
-                        sum(cast(starts_range as int)) over (
-                            partition by {{ side }} order by abs(bucket)
-                        ) as range_index
-                    from marked
-                ) as indexed
-        ),
-
-        magnitudes as (
-            select
-                {{ day }},
-                bucket,
-                is_dense,
-                case
-                    when is_dense
-                    then {{ unlinked.get_bucket_edge("abs(bucket)") }}
-                    when range_index = 0 and is_outer
-                    then
-                        power(
-                            2,
-                            floor(
-                                log2(
-                                    least(first_edge, {{ unlinked.get_bucket_edge("last_dense") }})
-                                )
-                            )
-                        )
-                    when range_index = 0
-                    then 0
-                    when range_index = 1 and not coalesce(is_outer, false)
-                    then power(2, floor(log2(first_edge)))
-                    else first_edge
-                end as inner_edge,
-                case
-                    when is_dense
-                    then {{ unlinked.get_bucket_edge("abs(bucket) + 1") }}
-                    when range_index = 0 and not is_outer
-                    then
-                        power(
-                            2,
-                            ceil(
-                                log2(
-                                    greatest(
-                                        last_edge, {{ unlinked.get_bucket_edge("first_dense") }}
-                                    )
-                                )
-                            )
-                        )
-                    when range_index = 0
-                    then {{ unlinked.get_limits().value }}
-                    when is_last and coalesce(is_outer, true)
-                    then power(2, ceil(log2(last_edge)))
-                    else last_edge
-                end as outer_edge
-            from ranges
+            from indexed
+            window merged as (partition by {{ side }}, range_index)
         )
 
     select
@@ -208,10 +141,28 @@
         bucket,
         is_dense,
         case
-            when bucket > 0 then inner_edge when bucket < 0 then 0 - outer_edge else 0
-        end as lower_edge,
+            when is_dense
+            then {{ edge("abs(bucket)") }}
+            when range_index = 0 and is_outer
+            then power(2, floor(log2(least(first_edge, last_dense_edge))))
+            when range_index = 0
+            then 0
+            when range_index = 1 and not coalesce(is_outer, false)
+            then power(2, floor(log2(first_edge)))
+            else first_edge
+        end as inner_edge,
         case
-            when bucket > 0 then outer_edge when bucket < 0 then 0 - inner_edge else 0
-        end as upper_edge
-    from magnitudes
+            when is_dense
+            then {{ edge("abs(bucket) + 1") }}
+            when range_index = 0 and not is_outer
+            then power(2, ceil(log2(greatest(last_edge, first_dense_edge))))
+            when range_index = 0
+            then {{ unlinked.get_limits().value }}
+            when is_last and coalesce(is_outer, true)
+            then power(2, ceil(log2(last_edge)))
+            else last_edge
+        end as outer_edge,
+        if(bucket > 0, inner_edge, if(bucket < 0, 0 - outer_edge, 0)) as lower_edge,
+        if(bucket > 0, outer_edge, if(bucket < 0, 0 - inner_edge, 0)) as upper_edge
+    from ranges
 {% endmacro %}

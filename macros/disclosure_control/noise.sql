@@ -10,23 +10,17 @@
 
 {# `rows` with a standard normal `noise` for each distinct `key`, by the Box-Muller transform of a keyed digest. #}
 {% macro select_with_noise(rows, key, secret) %}
-    {% set parts = [] %}
-    {% for name in key %} {% do parts.append(unlinked.cast_text(name)) %} {% endfor %}
+    {% set digest = unlinked.sha256("concat_ws(',', secret, " ~ key | join(", ") ~ ")") %}
+    {% set first, second = unlinked.get_leading_words("noise_digest") %}
     select
         *,
-        sqrt(
-            -2 * ln(({{ unlinked.parse_hex_digits("noise_digest", 1) }} + 1) / {{ 2 ** 60 }}e0)
-        ) * cos(
-            2 * pi() * {{ unlinked.parse_hex_digits("noise_digest", 16) }} / {{ 2 ** 60 }}e0
-        ) as noise
+        sqrt(-2 * ln(({{ first }} + 1) / {{ 2 ** 60 }}e0))
+        * cos(2 * pi() * {{ second }} / {{ 2 ** 60 }}e0) as noise
     from
         (
-            select
-                keyed.*,
-                {{ unlinked.sha256("concat_ws(',', secret, " ~ parts | join(", ") ~ ")") }}
-                as noise_digest
+            select keyed.*, {{ digest }} as noise_digest
             from {{ rows }} as keyed
-            cross join {{ secret }} as secrets
+            cross join {{ secret }}
         ) as digests
 {% endmacro %}
 
@@ -41,90 +35,84 @@
     among the kinds of cell that one event moves. No variance ever falls.
 #}
 {% macro select_calibrated_moments(moments) %}
-    {% set metric = "partition by experiment_id, metric" %}
-    {% set arms = {} %}
-    {% for name in ["units", "contributors", "later_contributors", "absolute_total", "unit_squares"] %}
-        {% do arms.update({name: "sum(case when segment_name = 'all' then 1e0 * " ~ name ~ " end) over (" ~ metric ~ ", period)"}) %}
-    {% endfor %}
     with
-        measured as (
+        arms as (
             select
                 *,
-                -- The limit keeps one early outlier from raising the noise for good.
-                coalesce(
-                    least(
-                        sqrt({{ arms.unit_squares }} / nullif({{ arms.contributors }}, 0)),
-                        1.7 * {{ arms.absolute_total }} / nullif({{ arms.contributors }}, 0)
-                    ),
-                    0
-                ) as batch_amount,
-                1 + coalesce(
-                    {{ arms.later_contributors }} / nullif({{ arms.units }}, 0), 0
-                ) as batches_per_contributor,
-                dense_rank() over ({{ metric }} order by segment_name) as column_rank
+                dense_rank() over (
+                    partition by experiment_id, metric order by segment_name
+                ) as column_rank
+                {% for name in ["units", "contributors", "later_contributors", "absolute_total", "unit_squares"] %}
+                    ,
+                    sum(case when segment_name = 'all' then 1e0 * {{ name }} end) over series
+                    as arm_{{ name }}
+                {% endfor %}
             from ({{ moments }}) as moments
+            window series as (partition by experiment_id, metric, period)
         ),
 
         shared as (
             select
                 *,
-                power(least(batch_amount * batches_per_contributor, unit_limit), 2)
-                / 2 as half_squared_scale,
-                case
-                    when segment_name = 'all'
-                    then metric_rho / 2
-                    else metric_rho / 2 / greatest(max(column_rank) over ({{ metric }}) - 1, 1)
-                end as moment_rho,
+                -- The limit keeps one early outlier from raising the noise for good.
+                coalesce(
+                    least(
+                        sqrt(arm_unit_squares / nullif(arm_contributors, 0)),
+                        1.7 * arm_absolute_total / nullif(arm_contributors, 0)
+                    ),
+                    0
+                ) as batch_amount,
+                1 + coalesce(
+                    arm_later_contributors / nullif(arm_units, 0), 0
+                ) as batches_per_contributor,
+                greatest(
+                    max(column_rank) over (partition by experiment_id, metric) - 1, 1
+                ) as column_count,
                 -- Clusters, and for a segment its total and any histogram.
                 case
                     when segment_name = 'all' then 1 when quantile_level is null then 2 else 3
-                end as unweighted_kinds,
-                case
-                    when square_cells > 0 then power(least(batch_amount, 1e40), 2) else 0
-                end as square_factor,
-                case
-                    when subsets > 0 then {{ unlinked.get_weight_squares_bound() }} else 0
-                end as subset_factor
-            from measured
+                end as unweighted_kinds
+            from arms
         ),
 
-        calibrated as (
+        required as (
             select
                 *,
-                greatest(stored_noise_variance, required_variance) as noise_variance,
-                greatest(
-                    stored_square_noise_variance, required_variance * square_factor
-                ) as square_noise_variance,
-                greatest(
-                    stored_subset_noise_variance, required_variance * subset_factor
-                ) as subset_noise_variance
-            from
-                (
-                    select
-                        *,
-                        half_squared_scale
-                        / moment_rho
-                        * (
-                            unweighted_kinds + sign(square_factor) + sign(subset_factor)
-                        ) as required_variance
-                    from shared
-                ) as required
+                power(least(batch_amount * batches_per_contributor, unit_limit), 2)
+                / 2 as half_squared_scale,
+                metric_rho
+                / 2
+                / case segment_name when 'all' then 1 else column_count end as moment_rho,
+                if(square_cells > 0, power(least(batch_amount, 1e40), 2), 0) as square_factor,
+                if(subsets > 0, {{ unlinked.get_weight_squares_bound() }}, 0) as subset_factor,
+                half_squared_scale
+                / moment_rho
+                * (
+                    unweighted_kinds + sign(square_factor) + sign(subset_factor)
+                ) as required_variance
+            from shared
         )
 
     select
         *,
+        greatest(stored_noise_variance, required_variance) as noise_variance,
+        greatest(
+            stored_square_noise_variance, required_variance * square_factor
+        ) as square_noise_variance,
+        greatest(
+            stored_subset_noise_variance, required_variance * subset_factor
+        ) as subset_noise_variance,
         coalesce(half_squared_scale / nullif(noise_variance, 0) * unweighted_kinds, 0)
         + coalesce(half_squared_scale / nullif(square_noise_variance, 0) * square_factor, 0)
         + coalesce(half_squared_scale / nullif(subset_noise_variance, 0) * subset_factor, 0) as rho
-    from calibrated
+    from required
 {% endmacro %}
 
 {# The calibrated moments with their cells. Each gets the noise that it lacks. #}
 {% macro select_noisy_moments(steps) %}
     {% set arrays = unlinked.get_cell_arrays() %}
     {% set cells %}(
-        select
-            cells.moment_id,
+        select moment_id,
             array_name,
             cell_index,
             cell_value + noise * sqrt(
@@ -133,7 +121,7 @@
                 end
             ) as cell_value
         from ({{ unlinked.select_with_noise("(" ~ unlinked.select_running_cells(steps) ~ ")", ["moment_id", "array_name", "cell_index"], steps.secret) }}) as cells
-        inner join {{ steps.calibrated }} as calibrated on cells.moment_id = calibrated.moment_id
+        inner join {{ steps.calibrated }} using (moment_id)
     ){% endset %}
     select
         *,

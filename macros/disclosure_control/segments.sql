@@ -18,13 +18,15 @@
                 segment_value,
                 arm_index,
                 arrival_day,
-                sum(sum(unit_count)) over (
-                    partition by arm_index, segmentation, segment_value order by arrival_day
-                ) as unit_count
+                sum(sum(unit_count)) over earlier as unit_count
             from {{ steps.value_counts }} as value_counts
             inner join {{ steps.arms }} as arms using (arm_index)
             where segment_value <> 'other'
             group by {{ column }}, segment_value, arm_index, arrival_day
+            window
+                earlier as (
+                    partition by arm_index, segmentation, segment_value order by arrival_day
+                )
         ),
 
         filled as (
@@ -54,9 +56,8 @@
             where fill_rank = least(arm_count, 2)
             union all
             select {{ column }}, segment_value, 0, 0
-            from {{ steps.stored_populations }} as stored
-            inner join
-                {{ steps.segmentations }} as segmentations using (experiment_index, segment_name)
+            from {{ steps.stored_populations }}
+            inner join {{ steps.segmentations }} using (experiment_index, segment_name)
             where segment_value <> 'other' and segmentation > 0
         ),
 
@@ -76,6 +77,6 @@
     select experiment_index, variant, phase, segment_name, segment_value, opens_on
     from ranked
     inner join {{ steps.arms }} as arms using (experiment_index, phase)
-    inner join {{ steps.segmentations }} as segmentations using (experiment_index, segmentation)
+    inner join {{ steps.segmentations }} using (experiment_index, segmentation)
     where opens_on > 0 and value_rank <= {{ unlinked.get_limits().segment_values }}
 {% endmacro %}

@@ -1,6 +1,6 @@
 {# An aggregate over a batch's whole arms: whether its exact totals could give a contributor away, so that its history is rounded. #}
 {% macro has_few_contributors() %}
-    {{ return("min(contributors) < " ~ unlinked.get_limits().exact_history_contributors) }}
+    {{ return("min(coalesce(contributors, 0)) < " ~ unlinked.get_limits().exact_history_contributors) }}
 {% endmacro %}
 
 {#
@@ -11,22 +11,14 @@
     {% set limits, size = unlinked.get_limits(), context.min_group_size %}
     {% set phase = "partition by metric_index, phase, batch_day" %}
     {% set is_arm = "segmentation = 0 and period = 'outcome' and allocation > 0" %}
+    {% set count = "count(case when " ~ is_arm ~ " and units %s " ~ size ~ " then 1 end) over (" ~ phase ~ ")" %}
     with
         compared as (
             select
                 *,
                 max(case when segmentation = 0 then units end) over ({{ phase }}, arm_index)
                 >= {{ size }}
-                and (
-                    count(case when {{ is_arm }} and units >= {{ size }} then 1 end) over (
-                        {{ phase }}
-                    )
-                    > 1
-                    or count(case when {{ is_arm }} and units < {{ size }} then 1 end) over (
-                        {{ phase }}
-                    )
-                    = 0
-                )
+                and ({{ count % ">=" }} > 1 or {{ count % "<" }} = 0)
                 and not bool_or(has_unreadable_values) over (
                     partition by metric_index, batch_day
                 ) as is_stored,
@@ -41,26 +33,38 @@
         sized as (
             select
                 compared.*,
-                min_by(fewest_contributors, case when is_stored then batch_day end) over (
-                    partition by population, metric_index
-                )
+                min_by(fewest_contributors, if(is_stored, batch_day, null)) over series
                 * budgets.metric_rho
                 / 10 as affordable_clusters,
-                max(stored.clusters) over (
-                    partition by population, metric_index
-                ) as stored_clusters,
+                max(stored.clusters) over series as recorded_clusters,
                 stored.clusters is not null as has_record,
                 stored.subsets as stored_subsets,
                 stored.square_cells as stored_square_cells
             from compared
-            inner join
-                {{ steps.budgets }} as budgets
-                on {{ unlinked.match_columns("compared", "budgets", ["experiment_id", "metric"]) }}
-            left join {{ context.store }} as stored on compared.moment_id = stored.moment_id
+            inner join {{ steps.budgets }} as budgets using (experiment_id, metric)
+            left join {{ context.store }} as stored using (moment_id)
+            window series as (partition by population, metric_index)
         )
 
     select
         *,
+        greatest(affordable_clusters, {{ limits.default_clusters }}) as allowed_clusters,
+        cast(
+            case
+                when recorded_clusters is not null
+                then recorded_clusters
+                when has_declared_sizes
+                then resolution
+                when segmentation > 0
+                then least(resolution, {{ limits.default_clusters }})
+                else
+                    least(
+                        resolution,
+                        {{ limits.max_default_clusters }},
+                        power(2, floor(log2(allowed_clusters) + 1e-9))
+                    )
+            end as int
+        ) as clusters,
         case
             when has_record
             then stored_square_cells
@@ -73,36 +77,5 @@
             when period = 'outcome' and quantile_level is null
             then unit_subsets
         end as subsets
-    from
-        (
-            select
-                *,
-                cast(
-                    case
-                        when stored_clusters is not null
-                        then stored_clusters
-                        when has_declared_sizes
-                        then resolution
-                        when segmentation > 0
-                        then least(resolution, {{ limits.default_clusters }})
-                        else
-                            least(
-                                resolution,
-                                {{ limits.max_default_clusters }},
-                                power(
-                                    2,
-                                    floor(
-                                        log2(
-                                            greatest(
-                                                affordable_clusters, {{ limits.default_clusters }}
-                                            )
-                                        )
-                                        + 1e-9
-                                    )
-                                )
-                            )
-                    end as int
-                ) as clusters
-            from sized
-        ) as clustered
+    from sized
 {% endmacro %}

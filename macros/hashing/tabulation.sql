@@ -5,25 +5,28 @@
 #}
 {# The draws of every bucket and subset. `salts` is a query with one row and the column `salt`. #}
 {% macro select_draws(salts, bucket_count, subset_count) %}
-    select bucket, first_subset + n as subset, {{ unlinked.get_slice("word", "n") }} as draw
-    from
-        (
+    with
+        digests as (
+            select
+                bucket,
+                block,
+                {{ unlinked.compute_draws_digest("salt", "bucket", "block") }} as digest
+            from range({{ bucket_count }}) as buckets(bucket)
+            cross join range({{ (subset_count + 15) // 16 }}) as blocks(block)
+            cross join ({{ salts }}) as salts
+        ),
+
+        words as (
             select
                 bucket,
                 16 * block + 4 * n as first_subset,
                 {{ unlinked.get_word("digest", "n") }} as word
-            from
-                (
-                    select
-                        bucket,
-                        block,
-                        {{ unlinked.compute_draws_digest("salt", "bucket", "block") }} as digest
-                    from range({{ bucket_count }}) as buckets(bucket)
-                    cross join range({{ (subset_count + 15) // 16 }}) as blocks(block)
-                    cross join ({{ salts }}) as salts
-                ) as digests
-            cross join range(4) as words(n)
-        ) as words
+            from digests
+            cross join range(4) as indexes(n)
+        )
+
+    select bucket, first_subset + n as subset, {{ unlinked.get_slice("word", "n") }} as draw
+    from words
     cross join range(4) as slices(n)
     where first_subset + n < {{ subset_count }}
 {% endmacro %}
@@ -59,8 +62,8 @@
 {# Weighted sums of `columns` (names to expressions) by `keys` and subset. `rows` has population and the buckets. #}
 {% macro select_subset_sums(rows, steps, keys, columns, condition="true") %}
     select
-        {% for key in keys %} by_bucket.{{ key }}, {% endfor %}
-        cast(weights.subset as int) as subset
+        {{ keys | join(", ") }},
+        cast(subset as int) as subset
         {% for column in columns %}
             , sum(weights.weight * by_bucket.{{ column }}) as {{ column }}
         {% endfor %}
@@ -79,13 +82,8 @@
                 group by all {{ "union all" if not loop.last }}
             {% endfor %}
         ) as by_bucket
-    inner join
-        {{ steps.populations }} as populations on by_bucket.population = populations.population
-    inner join
-        {{ steps.unit_weights }} as weights
-        on populations.weight_table = weights.weight_table
-        and by_bucket.panel = weights.panel
-        and by_bucket.bucket = weights.bucket
+    inner join {{ steps.populations }} as populations using (population)
+    inner join {{ steps.unit_weights }} as weights using (weight_table, panel, bucket)
     group by all
 {% endmacro %}
 

@@ -24,57 +24,50 @@
 
 {# A pass's outcome events by cluster and bucket. Each unit spreads a `unit_share` of 1 over its buckets. #}
 {% macro select_bucket_counts(context, pass, measure, events, unit_buckets) %}
+    {% set lacks_history = unlinked.lacks_history(context, pass, pass.specs[0], measure) or "false" %}
+    with
+        unit_counts as (
+            select
+                unit_key,
+                batch_day,
+                if(matches_0, {{ unlinked.convert_value_to_bucket("value_0") }}, 0) as bucket,
+                count(case when matches_0 then 1 end) as events,
+                sum(if(matches_0, value_0, 0)) as value_total,
+                sum(if(matches_0, value_0 * value_0, 0)) as value_squares,
+                count(case when matches_0 and occurred_day < batch_day then 1 end) as late,
+                max(cast({{ lacks_history }} as int)) as incomplete
+            from ({{ events }}) as events
+            where
+                is_outcome
+                and {{ unlinked.is_in_window(measure) }}
+                and batch_day >= {{ pass.first_day }}
+            group by all
+        ),
+
+        shares as (
+            select *, count(*) over unit as bucket_count, sum(events) over unit as unit_events
+            from unit_counts
+            where events > 0 or incomplete > 0
+            window unit as (partition by unit_key, batch_day)
+        )
+
     select
         population,
         {{ pass.specs[0].spec_index }} as spec_index,
         batch_day,
         cluster,
         bucket,
-        cast(sum(events) as bigint) as events,
+        {% for name in ["events", "late", "incomplete"] %}
+            cast(sum({{ name }}) as bigint) as {{ name }},
+        {% endfor %}
         count(*) as unit_count,
         sum(1e0 / bucket_count) as unit_share,
         sum(1e0 * unit_events * unit_events / bucket_count) as unit_squares,
         sum(value_total) as value_total,
         sum(value_squares) as value_squares,
-        cast(sum(late) as bigint) as late,
-        cast(sum(incomplete) as bigint) as incomplete,
         cast(max(unit_events) as bigint) as max_events
-    from
-        (
-            select
-                *,
-                count(*) over (partition by unit_key, batch_day) as bucket_count,
-                sum(events) over (partition by unit_key, batch_day) as unit_events
-            from
-                (
-                    select
-                        unit_key,
-                        batch_day,
-                        case
-                            when matches_0
-                            then {{ unlinked.convert_value_to_bucket("value_0") }}
-                            else 0
-                        end as bucket,
-                        count(case when matches_0 then 1 end) as events,
-                        sum(case when matches_0 then value_0 else 0 end) as value_total,
-                        sum(case when matches_0 then value_0 * value_0 else 0 end) as value_squares,
-                        count(case when matches_0 and occurred_day < batch_day then 1 end) as late,
-                        max(
-                            cast(
-                                {{ unlinked.lacks_history(context, pass, pass.specs[0], measure) or "false" }}
-                                as int
-                            )
-                        ) as incomplete
-                    from ({{ events }}) as events
-                    where
-                        is_outcome
-                        and {{ unlinked.is_in_window(measure) }}
-                        and batch_day >= {{ pass.first_day }}
-                    group by all
-                ) as unit_counts
-            where events > 0 or incomplete > 0
-        ) as shares
-    inner join {{ unit_buckets }} as bucketed using (unit_key)
+    from shares
+    inner join {{ unit_buckets }} using (unit_key)
     group by population, batch_day, cluster, bucket
 {% endmacro %}
 
@@ -88,8 +81,7 @@
         counts as (
             select counts.*, arm_index, segmentation
             from {{ steps.bucket_counts }} as counts
-            inner join
-                {{ steps.populations }} as populations on counts.population = populations.population
+            inner join {{ steps.populations }} using (population)
         ),
 
         cumulative as (
@@ -106,10 +98,7 @@
         quantiles as (
             select {{ key }}, min(bucket) as quantile_bucket, min(share) as share
             from cumulative
-            inner join
-                (
-                    select distinct spec_index, quantile_level from {{ steps.batches }} as batches
-                ) as levels using (spec_index)
+            inner join {{ steps.batches }} as batches using (spec_index, batch_day)
             where share >= quantile_level - 1e-12
             group by {{ key }}
         )

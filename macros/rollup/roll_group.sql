@@ -35,7 +35,7 @@
     {% set add = unlinked.add_step %}
     {% do add(context, steps, "arms", unlinked.select_arms(context, steps.experiments, plan.phases)) %}
     {% do add(context, steps, "segmentations", unlinked.select_segmentations(context, group, steps.experiments), "sensitive") %}
-    {% do add(context, steps, "stored_populations", unlinked.select_stored_populations(context.store, steps.experiments)) %}
+    {% do add(context, steps, "stored_populations", unlinked.select_stored_populations(context, steps)) %}
     {% if group.segment_names %}
         {% for index in range(group.partition_count) %}
             {% do add(context, steps, "units", unlinked.select_units(context, plan, group, steps.arms, index), "sensitive") %}
@@ -118,7 +118,7 @@
     {% endif %}
     {% do add(context, steps, "population_days", unlinked.select_population_days(context, steps)) %}
     {% do add(context, steps, "unit_cell_arrays", unlinked.select_unit_cell_arrays(context, steps)) %}
-    {% set counts = unlinked.select_moment_counts(group, steps) %}
+    {% set counts = unlinked.select_moment_counts(steps) %}
     {% do add(context, steps, "moments", unlinked.select_moment_sizes(context, steps, counts), "parts") %}
     {% if steps.bucket_counts %}
         {% do add(context, steps, "buckets", unlinked.select_day_buckets(context, steps), "parts") %}
@@ -129,7 +129,7 @@
         unlinked.select_moment_records(steps),
         unlinked.select_window_records(steps) if group.has_windows,
     ] %}
-    {% do add(context, steps, "records", records | select | join(" union all "), "parts") %}
+    {% do add(context, steps, "records", "(" ~ records | select | join(") union all (") ~ ")", "parts") %}
 {% endmacro %}
 
 {# Stores the records that no error blocks, in place of any that they restate. Returns their days. #}

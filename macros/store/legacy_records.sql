@@ -2,9 +2,9 @@
 {# Each population's days, as `select_moment_sizes` gives new ones. `is_stored` is false for a day that no comparison used. #}
 {% macro select_legacy_moments(context, legacy) %}
     {% set limits, key = unlinked.get_limits(), unlinked.get_moment_key() %}
-    {% set population = ["experiment_id", "variant", "phase", "segment_name", "segment_value"] %}
-    {% set series = "over (partition by metric, " ~ population | join(", ") ~ ")" %}
-    {% set phase, arm_day = "partition by experiment_id, metric, phase", "partition by experiment_id, metric, phase, batch_date, variant, period" %}
+    {% set population = "experiment_id, variant, phase, segment_name, segment_value" %}
+    {% set series = "partition by metric, " ~ population %}
+    {% set phase = "partition by experiment_id, metric, phase" %}
     {% set is_arm = "segment_name = 'all' and period = 'outcome'" %}
     with
         -- Pre-periods were compared only on days on which every arm stored them.
@@ -45,109 +45,102 @@
             group by all
         ),
 
+        enrolled as (
+            select
+                {{ population }},
+                batch_date,
+                units,
+                legacy.weights,
+                legacy.pre_period_days,
+                legacy.min_group_size,
+                hash_version,
+                legacy.clusters as resolution,
+                coalesce(
+                    is_key_trusted, coalesce(declared.clusters, declared.subsets) is not null
+                ) as has_declared_sizes,
+                if(
+                    hash_version > 1 or declared.subsets is not null, legacy.subsets, null
+                ) as unit_subsets
+            from {{ legacy }} as legacy
+            left join {{ context.experiments }} as declared using (experiment_id)
+            where kind = 'enrolment'
+        ),
+
+        ledger as (
+            select
+                experiment_id,
+                metric,
+                batch_date,
+                quantile_level,
+                entry_offset_micros,
+                {{ unlinked.get_unit_limit() }} as unit_limit
+            from {{ legacy }}
+            where kind = 'ledger'
+        ),
+
         listed as (
             select
-                enrolled.{{ population | join(", enrolled.") }},
-                enrolled.batch_date,
-                enrolled.weights,
-                enrolled.pre_period_days,
-                enrolled.min_group_size,
-                enrolled.clusters as resolution,
-                enrolled.hash_version,
-                coalesce(
-                    enrolled.is_key_trusted,
-                    coalesce(declared.clusters, declared.subsets) is not null
-                ) as has_declared_sizes,
-                case
-                    when enrolled.hash_version > 1 or declared.subsets is not null
-                    then enrolled.subsets
-                end as unit_subsets,
-                ledger.metric,
-                ledger.quantile_level,
-                ledger.unit_limit,
-                periods.period,
-                case
-                    when ledger.entry_offset_micros is null
-                    then enrolled.units
-                    else
-                        sum(windows.newcomers) over (
-                            partition by
-                                ledger.metric,
-                                periods.period,
-                                enrolled.{{ population | join(", enrolled.") }}
-                            order by enrolled.batch_date
-                        )
-                end as units
-            from {{ legacy }} as enrolled
-            inner join
+                * except (units),
+                if(
+                    entry_offset_micros is null,
+                    units,
+                    sum(newcomers) over ({{ series }}, period order by batch_date)
+                ) as units
+            from enrolled
+            inner join ledger using (experiment_id, batch_date)
+            left join
                 (
-                    select *, {{ unlinked.get_unit_limit() }} as unit_limit
+                    select {{ population }}, metric, batch_date, newcomers
                     from {{ legacy }}
-                    where kind = 'ledger'
-                ) as ledger
-                on {{ unlinked.match_columns("enrolled", "ledger", ["experiment_id", "batch_date"]) }}
-            left join
-                {{ legacy }} as windows
-                on windows.period = 'window'
-                and windows.metric = ledger.metric
-                and {{ unlinked.match_columns("enrolled", "windows", population + ["batch_date"]) }}
-            left join
-                {{ context.experiments }} as declared
-                on enrolled.experiment_id = declared.experiment_id
+                    where period = 'window'
+                ) as windows using ({{ population }}, metric, batch_date)
             cross join (values ('outcome'), ('pre')) as periods(period)
-            where
-                enrolled.kind = 'enrolment'
-                and (
-                    periods.period = 'outcome'
-                    or enrolled.pre_period_days > 0
-                    and ledger.quantile_level is null
-                )
+            where period = 'outcome' or pre_period_days > 0 and quantile_level is null
+        ),
+
+        days as (
+            select
+                *,
+                case when period = 'outcome' then day_clusters end as outcome_clusters,
+                coalesce(
+                    events * events / nullif(1e0 * contributors * sign(quantile_level), 0),
+                    unit_squares
+                ) as day_squares
+            from listed
+            left join sums using ({{ key | join(", ") }}, batch_date)
+            where units > 0
         ),
 
         compared as (
             select
                 *,
                 {{ unlinked.compute_moment_id() }} as moment_id,
-                max(case when segment_name = 'all' then units end) over (
-                    {{ arm_day }}
-                ) as arm_units,
-                max(
-                    case
-                        when segment_name = 'all'
-                        then
-                            coalesce(
-                                events
-                                * events
-                                / nullif(1e0 * contributors * sign(quantile_level), 0),
-                                unit_squares
-                            )
-                    end
-                ) over ({{ arm_day }}) as arm_squares,
-                count(case when {{ is_arm }} and units >= min_group_size then 1 end) over (
-                    {{ phase }}, batch_date
-                ) as large_arm_count,
-                max(resolution) {{ series }} as unit_clusters,
+                max(case when segment_name = 'all' then units end) over arm as arm_units,
+                max(case when segment_name = 'all' then day_squares end) over arm as arm_squares,
+                count(case when {{ is_arm }} and units >= min_group_size then 1 end) over day
+                as large_arm_count,
+                max(resolution) over series as unit_clusters,
                 coalesce(
                     min(
-                        case
-                            when
-                                period = 'outcome' and day_clusters >= {{ limits.default_clusters }}
-                            then day_clusters
-                        end
-                    ) {{ series }},
-                    max(
-                        case when period = 'outcome' and day_clusters >= 8 then day_clusters end
-                    ) {{ series }},
+                        if(
+                            outcome_clusters >= {{ limits.default_clusters }},
+                            outcome_clusters,
+                            null
+                        )
+                    ) over series,
+                    max(if(outcome_clusters >= 8, outcome_clusters, null)) over series,
                     {{ limits.default_clusters }}
                 ) as common_clusters,
                 coalesce(
-                    min(case when period = 'outcome' then day_subsets end) {{ series }},
-                    max(unit_subsets) {{ series }}
+                    min(case when period = 'outcome' then day_subsets end) over series,
+                    max(unit_subsets) over series
                 ) as common_subsets,
-                bool_or(unit_subsets is not null and has_declared_sizes) {{ series }} as has_subsets
-            from listed
-            left join sums using ({{ key | join(", ") }}, batch_date)
-            where units > 0
+                bool_or(unit_subsets is not null and has_declared_sizes) over series as has_subsets
+            from days
+            window
+                series as ({{ series }}),
+                day as ({{ phase }}, batch_date),
+                arm as ({{ phase }}, batch_date, variant, period)
         )
 
     select
@@ -157,9 +150,7 @@
         least(
             common_clusters,
             unit_clusters,
-            case
-                when hash_version = 1 and not has_declared_sizes then {{ limits.default_clusters }}
-            end
+            if(hash_version = 1 and not has_declared_sizes, {{ limits.default_clusters }}, null)
         ) as clusters,
         case
             when has_subsets and period = 'outcome' and quantile_level is null
@@ -232,15 +223,13 @@
         (
             select
                 own.moment_id,
-                own.batch_date,
+                batch_date,
                 max(own.cell.events) as events,
                 min_by(arm.cell, {{ distance }}) as nearest
             from buckets as own
-            inner join
-                buckets as arm
-                on {{ unlinked.match_columns("own", "arm", ["experiment_id", "metric", "variant", "phase", "batch_date"]) }}
-                and arm.segment_name = 'all'
-            group by own.moment_id, own.batch_date, own.cell.lower, own.cell.upper
+            inner join buckets as arm using (experiment_id, metric, variant, phase, batch_date)
+            where arm.segment_name = 'all'
+            group by own.moment_id, batch_date, own.cell.lower, own.cell.upper
         ) as matched
     group by moment_id, batch_date, nearest.lower, nearest.upper
 {% endmacro %}
@@ -338,52 +327,42 @@
 {# The ledger, with what format 3 adds to it. #}
 {% macro select_legacy_batches(context, legacy, moments) %}
     {% set names = unlinked.split_string("concat_ws('|', prior_funnel_steps, event_name)", "|") %}
-    select
-        ledger.*,
-        coalesce(declared_names, {{ names }}) as event_names,
-        has_few_contributors,
-        unstored_events,
-        first_date,
-        pre_days
-    from {{ legacy }} as ledger
-    left join
-        (
-            select experiment_id, metric, event_names as declared_names
-            from
-                (
-                    {{ unlinked.select_event_name_lists("(" ~ unlinked.select_metric_event_names(context.metrics) ~ ")") }}
-                ) as lists
-        ) as declared using (experiment_id, metric)
-    left join
-        (
+    with
+        declared as (
+            {{ unlinked.select_event_name_lists("(" ~ unlinked.select_metric_event_names(context.metrics) ~ ")") }}
+        ),
+
+        days as (
             select
                 experiment_id,
                 metric,
                 batch_date,
                 {{ unlinked.has_few_contributors() }} as has_few_contributors,
                 sum(case when not is_stored then events end) as unstored_events
-            from
-                (
-                    select
-                        experiment_id,
-                        metric,
-                        batch_date,
-                        is_stored,
-                        events,
-                        coalesce(contributors, 0) as contributors
-                    from {{ moments }}
-                    where segment_name = 'all' and period = 'outcome'
-                ) as arms
+            from {{ moments }}
+            where segment_name = 'all' and period = 'outcome'
             group by experiment_id, metric, batch_date
-        ) as days using (experiment_id, metric, batch_date)
-    left join
-        (
+        ),
+
+        experiments as (
             select
                 experiment_id,
                 min(starts_on) as first_date,
                 case when bool_or(period like '%pre') then max(pre_period_days) end as pre_days
             from {{ legacy }}
             group by experiment_id
-        ) as experiments using (experiment_id)
+        )
+
+    select
+        ledger.*,
+        coalesce(event_names, {{ names }}) as event_names,
+        has_few_contributors,
+        unstored_events,
+        first_date,
+        pre_days
+    from {{ legacy }} as ledger
+    left join declared using (experiment_id, metric)
+    left join days using (experiment_id, metric, batch_date)
+    left join experiments using (experiment_id)
     where kind = 'ledger'
 {% endmacro %}

@@ -91,30 +91,31 @@
 
         first_dates as ({{ unlinked.select_stored_metrics() }}),
 
+        stored as (
+            select metrics.*, first_date
+            from {{ context.metrics }} as metrics
+            inner join first_dates using (experiment_id, metric)
+        ),
+
         copies as (
             select
-                ratios.experiment_id,
+                experiment_id,
                 hidden.metric as hidden_metric,
-                ratio_dates.first_date,
+                ratios.first_date,
                 min(shared.metric) as metric
-            from {{ context.metrics }} as ratios
+            from stored as ratios
             inner join
-                first_dates as ratio_dates
-                on {{ unlinked.match_columns("ratios", "ratio_dates", ["experiment_id", "metric"]) }}
-            inner join
-                {{ context.metrics }} as hidden
-                on ratios.experiment_id = hidden.experiment_id
+                (
+                    select *
+                    from {{ context.metrics }}
+                    anti join first_dates using (experiment_id, metric)
+                ) as hidden using (experiment_id)
+            inner join stored as shared using (experiment_id)
+            where
+                hidden.is_hidden
                 and ratios.denominator = hidden.metric
-            anti join
-                first_dates as hidden_dates
-                on {{ unlinked.match_columns("hidden", "hidden_dates", ["experiment_id", "metric"]) }}
-            inner join
-                {{ context.metrics }} as shared
-                on {{ unlinked.match_columns("hidden", "shared", ["experiment_id", "metric_spec_id"]) }}
-            inner join
-                first_dates as shared_dates
-                on {{ unlinked.match_columns("shared", "shared_dates", ["experiment_id", "metric"]) }}
-            where hidden.is_hidden and shared_dates.first_date < ratio_dates.first_date
+                and hidden.metric_spec_id = shared.metric_spec_id
+                and shared.first_date < ratios.first_date
             group by all
         )
 
@@ -126,10 +127,8 @@
             {{ renamed.get(name, "legacy." ~ name) }}{{ "," if not loop.last }}
         {% endfor %}
     from legacy
-    inner join
-        copies
-        on {{ unlinked.match_columns("legacy", "copies", ["experiment_id", "metric"]) }}
-        and batch_date >= first_date
+    inner join copies using (experiment_id, metric)
+    where batch_date >= first_date
 {% endmacro %}
 
 {# Format 1 kept definitions as `name=value; ` text, and each population's sizes on its enrollment records. #}

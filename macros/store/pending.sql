@@ -18,12 +18,13 @@
 {% endmacro %}
 
 {# The rows whose batch the store has from the same write. Others are left by a restatement, a restore or a crash. #}
-{% macro select_pending_days(store, pending=none) %}
+{% macro select_pending_days(store) %}
     select pending.*
-    from {{ pending or unlinked.get_pending_table(store) }} as pending
+    from {{ unlinked.get_pending_table(store) }} as pending
     semi join
-        (select * from {{ store }} where kind = 'ledger') as ledger
-        on {{ unlinked.match_columns("pending", "ledger", ["experiment_id", "metric", "batch_date", "write_id"]) }}
+        (select * from {{ store }} where kind = 'ledger') as ledger using (
+            experiment_id, metric, batch_date, write_id
+        )
 {% endmacro %}
 
 {# A relation of the stored batches, with `is_pending`: whether they can be restated. #}

@@ -18,8 +18,9 @@
     select pending.*
     from {{ steps.pending }} as pending
     semi join
-        (select * from {{ steps.records }} as records where kind = 'ledger') as ledger
-        on {{ unlinked.match_columns("pending", "ledger", ["experiment_id", "metric", "batch_date"]) }}
+        {{ unlinked.read_records(steps.records, "ledger") }} as ledger using (
+            experiment_id, metric, batch_date
+        )
 {% endmacro %}
 
 {#
@@ -27,58 +28,65 @@
     pre-period that is folded already.
 #}
 {% macro select_added_batches(steps) %}
-    {% set key, counters = ["experiment_id", "metric"], unlinked.get_event_counters() %}
+    {% set counters = unlinked.get_event_counters() %}
     with
-        ledger as (select * from {{ steps.records }} as records where kind = 'ledger'),
-
         stored as (select * from {{ steps.stored }} as stored where kind = 'ledger'),
 
         undone as (select * from {{ steps.undone }} where moment_id is null),
 
         bases as (
             select
-                {{ key | join(", ") }}
+                experiment_id,
+                metric
                 {% for name in counters %}
                     , coalesce(min(prior_{{ name }}), max({{ name }})) as base_{{ name }}
                 {% endfor %}
-            from (select * from stored where events_attributed is not null) as latest
+            from stored
             left join
                 (select * from undone where period = 'outcome') as outcomes using (
-                    {{ key | join(", ") }}
+                    experiment_id, metric
                 )
-            group by {{ key | join(", ") }}
+            where events_attributed is not null
+            group by experiment_id, metric
+        ),
+
+        batches as (
+            select ledger.* except (period), periods.period
+            from {{ unlinked.read_records(steps.records, "ledger") }} as ledger
+            cross join (values ('outcome'), ('pre')) as periods(period)
         )
 
     select
-        ledger.experiment_id,
-        ledger.metric,
-        ledger.batch_date,
-        ledger.write_id,
-        ledger.event_names,
-        periods.period,
-        case
-            periods.period when 'pre' then ledger.pre_reads_from else ledger.outcome_reads_from
-        end as reads_from
+        experiment_id,
+        metric,
+        batch_date,
+        batches.write_id,
+        batches.event_names,
+        period,
+        if(period <> 'outcome', batches.pre_reads_from, batches.outcome_reads_from) as reads_from
         {% for name, aggregate in counters.items() %}
-            {% for prefix, last_row in [("prior_", "1 preceding"), ("", "current row")] %}
-                {% set running = "coalesce(" ~ aggregate ~ "(ledger." ~ name ~ ") over (partition by ledger.experiment_id, ledger.metric, periods.period"
-                    ~ " order by ledger.batch_date rows between unbounded preceding and " ~ last_row ~ "), 0)" %}
-                {% set base = "coalesce(base_" ~ name ~ ", 0)" %},
-                cast(
-                    {{ base ~ " + " ~ running if aggregate == "sum" else "greatest(" ~ base ~ ", " ~ running ~ ")" }}
-                    as bigint
-                ) as {{ prefix }}{{ name }}
-            {% endfor %}
+            {% set base = "coalesce(base_" ~ name ~ ", 0)" %}
+            {% set add = "cast(%s + %s as bigint)" if aggregate == "sum" else "greatest(%s, %s)" %},
+            {{ add % (base, "coalesce(" ~ aggregate ~ "(batches." ~ name ~ ") over earlier, 0)") }}
+            as prior_{{ name }},
+            {{ add % (base, "coalesce(" ~ aggregate ~ "(batches." ~ name ~ ") over through, 0)") }}
+            as {{ name }}
         {% endfor %}
-    from ledger
-    cross join (values ('outcome'), ('pre')) as periods(period)
-    left join bases on {{ unlinked.match_columns("ledger", "bases", key) }}
-    left join stored on {{ unlinked.match_columns("ledger", "stored", key + ["batch_date"]) }}
+    from batches
+    left join bases using (experiment_id, metric)
     left join
-        undone
-        on {{ unlinked.match_columns("ledger", "undone", key + ["batch_date"]) }}
-        and periods.period = undone.period
-    where periods.period = 'outcome' or stored.kind is null or undone.period is not null
+        (select experiment_id, metric, batch_date, kind as stored_kind from stored) as kept using (
+            experiment_id, metric, batch_date
+        )
+    left join undone using (experiment_id, metric, batch_date, period)
+    where period = 'outcome' or stored_kind is null or undone.period is not null
+    window
+        through as (partition by experiment_id, metric, period order by batch_date),
+        earlier as (
+            partition by experiment_id, metric, period
+            order by batch_date
+            rows between unbounded preceding and 1 preceding
+        )
 {% endmacro %}
 
 {#
@@ -87,7 +95,7 @@
 #}
 {% macro select_moment_days(steps) %}
     {% set sums = unlinked.get_moment_sums() %}
-    {% set others = unlinked.get_record_schemas().moments | reject("in", sums) | list %}
+    {% set others = unlinked.get_record_schemas().moments | reject("in", sums) | join(", ") %}
     {% set earlier = "over (partition by moment_id order by is_new, batch_date rows between unbounded preceding and 1 preceding)" %}
     with
         undone as (
@@ -104,7 +112,7 @@
         days as (
             select
                 false as is_new,
-                stored.{{ others | join(", stored.") }}
+                {{ others }}
                 {% for name in sums %}
                     ,
                     coalesce(
@@ -113,17 +121,13 @@
                     ) as {{ name }}
                 {% endfor %}
             from {{ steps.stored }} as stored
-            left join undone on stored.moment_id = undone.moment_id
-            semi join
-                {{ steps.budgets }} as budgets
-                on {{ unlinked.match_columns("stored", "budgets", ["experiment_id", "metric"]) }}
+            semi join {{ steps.budgets }} as budgets using (experiment_id, metric)
+            left join undone using (moment_id)
             where kind = 'moments'
             union all
-            select true, {{ (others + sums | list) | join(", ") }}
+            select true, {{ others }}, {{ sums | join(", ") }}
             from {{ steps.records }} as records
-            semi join
-                {{ steps.added }} as added
-                on {{ unlinked.match_columns("records", "added", ["experiment_id", "metric", "period", "batch_date"]) }}
+            semi join {{ steps.added }} using (experiment_id, metric, period, batch_date)
             where kind = 'moments'
         ),
 
@@ -131,26 +135,19 @@
         -- earlier days.
         centered as (
             select
-                is_new,
-                {{ (others + sums | reject("eq", "event_deviations") | list) | join(", ") }},
-                event_deviations + coalesce(
-                    power(
-                        event_total / nullif(events, 0) - earlier_total / nullif(earlier_events, 0),
-                        2
-                    )
+                * except (event_deviations),
+                sum(1e0 * events) {{ earlier }} as earlier_events,
+                sum(event_total) {{ earlier }} as earlier_total,
+                event_total / nullif(events, 0)
+                - earlier_total / nullif(earlier_events, 0) as distance,
+                days.event_deviations + coalesce(
+                    power(distance, 2)
                     * events
                     * earlier_events
                     / nullif(events + earlier_events, 0),
                     0
                 ) as event_deviations
-            from
-                (
-                    select
-                        *,
-                        sum(event_total) {{ earlier }} as earlier_total,
-                        sum(1e0 * events) {{ earlier }} as earlier_events
-                    from days
-                ) as accumulated
+            from days
         )
 
     select
@@ -167,11 +164,11 @@
 
 {# Each moment's sums after the new days, with its metric's budget and the variances of the noise that it has. #}
 {% macro select_running_moments(steps) %}
-    {% set key = unlinked.get_moment_key() %}
+    {% set key = unlinked.get_moment_key() | join(", ") %}
     select
         moment_id,
-        days.{{ key | join(", days.") }},
-        max(max(batch_date)) over (partition by days.experiment_id, days.metric) as batch_date,
+        {{ key }},
+        max(max(batch_date)) over (partition by experiment_id, metric) as batch_date,
         max_by(
             units, {{ unlinked.build_struct({"is_new": "is_new", "batch_date": "batch_date"}) }}
         ) as units,
@@ -188,10 +185,8 @@
             , cast(sum({{ name }}) as {{ type }}) as {{ name }}
         {% endfor %}
     from {{ steps.days }} as days
-    inner join
-        {{ steps.budgets }} as budgets
-        on {{ unlinked.match_columns("days", "budgets", ["experiment_id", "metric"]) }}
-    group by moment_id, days.{{ key | join(", days.") }}
+    inner join {{ steps.budgets }} as budgets using (experiment_id, metric)
+    group by moment_id, {{ key }}
 {% endmacro %}
 
 {# The stored cells plus the new days' and less the undone days', before this write's noise. #}
@@ -240,35 +235,32 @@
 {# The records to store: the running moments, and the new days' others. Only a metric's last batch keeps counters. #}
 {% macro select_updated_records(steps) %}
     {% set schemas, counters = unlinked.get_record_schemas(), unlinked.get_event_counters() %}
-    {% set key = ["experiment_id", "metric", "batch_date"] %}
     {% set ledger_columns = ["write_id"] + schemas.ledger | reject("in", counters) | list %}
-    {% set running = {} %}
-    {% for name in counters %} {% do running.update({name: "last_batches." ~ name}) %} {% endfor %}
-    {% for name in ledger_columns %} {% do running.update({name: "records." ~ name}) %} {% endfor %}
+    {% set key = "experiment_id, metric, batch_date" %}
+    with
+        last_batches as (
+            select {{ key }}, {{ counters | join(", ") }}
+            from {{ steps.added }}
+            where period = 'outcome'
+            qualify batch_date = max(batch_date) over (partition by experiment_id, metric)
+        )
+
     select {{ unlinked.select_records("moments", {"total": "noisy_total"}, schemas.moments) }}
     from ({{ unlinked.select_noisy_moments(steps) }}) as moments
     union all
-    select {{ unlinked.select_records("ledger", running) }}
-    from {{ steps.records }} as records
-    left join
+    select {{ unlinked.select_records("ledger", same=ledger_columns + counters | list) }}
+    from
         (
-            select
-                *,
-                row_number() over (
-                    partition by experiment_id, metric order by batch_date desc
-                ) as batch_rank
-            from {{ steps.added }}
-            where period = 'outcome'
-        ) as last_batches
-        on {{ unlinked.match_columns("records", "last_batches", key) }}
-        and batch_rank = 1
-    where kind = 'ledger'
+            select {{ ledger_columns | join(", ") }}
+            from {{ steps.records }} as records
+            where kind = 'ledger'
+        ) as ledger
+    left join last_batches using ({{ key }})
     union all
     select {{ unlinked.select_records("ledger", same=ledger_columns) }}
     from {{ steps.stored }} as stored
-    semi join
-        {{ steps.added }} as metrics on {{ unlinked.match_columns("stored", "metrics", key[:2]) }}
-    anti join {{ steps.added }} as batches on {{ unlinked.match_columns("stored", "batches", key) }}
+    semi join last_batches using (experiment_id, metric)
+    anti join {{ steps.added }} using ({{ key }})
     where kind = 'ledger' and events_attributed is not null
     union all
     select {{ unlinked.get_store_columns() | join(", ") }}

@@ -83,5 +83,5 @@
 {% macro select_bucketed_contributions(contributions, unit_buckets) %}
     select *
     from ({{ contributions }}) as contributions
-    inner join {{ unit_buckets }} as bucketed using (unit_key)
+    inner join {{ unit_buckets }} using (unit_key)
 {% endmacro %}

@@ -118,31 +118,26 @@
 {% macro select_distinct_events(context, group, names, measures, first_day, last_day, condition="true") %}
     {% set scan = unlinked.select_event_scan(context, group, names, measures, first_day, last_day, condition) %}
     {% if context.event_columns.event_id.type == "absent" %} {{ return(scan) }} {% endif %}
-    {% set key = ["unit_id", "event_name", "event_id"] %}
+    {% set key = "unit_id, event_name, event_id" %}
     {% set kept_days = ([unlinked.get_limits().grace_days] + unlinked.get_retention_policy().values() | list) | max %}
-    select *
-    from
-        (
-            select
-                *,
-                row_number() over (
-                    partition by {{ key | join(", ") }} order by source_day, loaded_at, occurred_at
-                ) as copy_rank
+    with
+        firsts as (
+            select *
             from ({{ scan }}) as scanned
-        ) as ranked
-    where
-        (event_id is null or copy_rank = 1)
-        {% if first_day > 0 %}
+            qualify
+                event_id is null
+                or row_number() over (
+                    partition by {{ key }} order by source_day, loaded_at, occurred_at
+                )
+                = 1
+        )
+    select *
+    from firsts
+    {% if first_day > 0 %}
             {% set restricted = unlinked.restrict_to_matches(context, group, names, "true", "event_id", first_day, last_day) %}
-            and not exists (
-                select 1
-                from
-                    (
-                        {{ unlinked.select_event_scan(restricted, group, names, [], [first_day - kept_days, 0] | max, first_day - 1) }}
-                    ) as earlier
-                where {{ unlinked.match_columns("ranked", "earlier", key) }}
-            )
-        {% endif %}
+            {% set earlier = unlinked.select_event_scan(restricted, group, names, [], [first_day - kept_days, 0] | max, first_day - 1) %}
+        anti join ({{ earlier }}) as earlier using ({{ key }})
+    {% endif %}
 {% endmacro %}
 
 {#
@@ -154,24 +149,16 @@
         1 as pivot_row
         {% for measure in measures if measure.value %}
             {% set names = pass.specs | selectattr("spec_index", "in", measure.spec_indexes) | map(attribute="names") | first %}
-            ,
+            {% set scan = unlinked.select_event_scan(context, group, names, [measure], pass.first_day, pass.last_day) %}
+            {% set value = "value_" ~ measure.index %},
             (
-                select
-                    coalesce(
-                        greatest(min(value_{{ measure.index }}), 0)
-                        + least(max(value_{{ measure.index }}), 0),
-                        0
-                    )
+                select coalesce(greatest(min({{ value }}), 0) + least(max({{ value }}), 0), 0)
                 from
                     (
                         select *
-                        from
-                            (
-                                {{ unlinked.select_event_scan(context, group, names, [measure], pass.first_day, pass.last_day) }}
-                            ) as scanned
+                        from ({{ scan }}) as scanned
                         where
-                            matches_{{ measure.index }}
-                            and {{ unlinked.is_readable_value("value_" ~ measure.index) }}
+                            matches_{{ measure.index }} and {{ unlinked.is_readable_value(value) }}
                         limit 100
                     ) as sampled
             ) as pivot_{{ measure.index }}

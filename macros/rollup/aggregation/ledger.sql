@@ -9,75 +9,73 @@
     {% set values = {
         "batch_date": unlinked.convert_day_to_date("batches.batch_day"),
         "max_unit_events": "case when max_events > 0 then power(2, ceil(log2(max_events) - 1e-9)) else 0 end",
-        "negative_events": "coalesce(negative, 0)", "has_few_contributors": "coalesce(has_few_contributors, false)", "event_names": "name_lists.event_names",
-        "outcome_reads_from": unlinked.convert_day_to_date("outcome_start_day"), "pre_reads_from": unlinked.convert_day_to_date("pre_start_day"),
+        "has_few_contributors": "coalesce(has_few_contributors, false)",
+        "outcome_reads_from": unlinked.convert_day_to_date("outcome_start_day"),
+        "pre_reads_from": unlinked.convert_day_to_date("pre_start_day"),
     } %}
-    {% for name in ["experiment_id", "metric"] + unlinked.get_metric_spec_fields() | list %}
-        {% do values.update({name: "batches." ~ name}) %}
+    {% for name in unlinked.get_event_counters() | list + ["source_rows", "events_read", "events_without_unit", "units_missing_history"] %}
+        {% do values.setdefault(name, "coalesce(" ~ name ~ ", 0)") %}
     {% endfor %}
-    {% for name in ["source_rows", "events_read", "events_without_unit", "events_attributed", "events_withheld", "events_late", "units_missing_history", "incomplete_units"] %}
-        {% do values.update({name: "coalesce(" ~ name ~ ", 0)"}) %}
-    {% endfor %}
-    select
-        {{ unlinked.select_records("ledger", dict(values, **unlinked.get_link_counts(plan, group, steps)) if group.links else values) }}
-    from {{ steps.batches }} as batches
-    inner join
-        ({{ unlinked.select_event_name_lists(plan.metric_event_names) }}) as name_lists
-        on {{ unlinked.match_columns("batches", "name_lists", ["experiment_id", "metric"]) }}
-    left join
-        (
+    {% do values.update(unlinked.get_link_counts(plan, group, steps) if group.links else {}) %}
+    with
+        days as (
             select batch_day, sum(events_read) as source_rows
             from {{ plan.partitions }}
             where batch_day = loaded_day
             group by batch_day
-        ) as days
-        on batches.batch_day = days.batch_day
-    left join
-        (
+        ),
+
+        sources as (
             select
-                counted.metric_index,
-                counted.batch_day,
+                metric_index,
+                batch_day,
                 sum(events_read) as events_read,
                 sum(events_without_unit) as events_without_unit
-            from {{ steps.batches }} as counted
-            inner join
-                {{ plan.metric_event_names }} as names
-                on {{ unlinked.match_columns("counted", "names", ["experiment_id", "metric"]) }}
-            inner join
-                {{ plan.partitions }} as partitions
-                on names.event_name = partitions.event_name
-                and counted.batch_day = partitions.batch_day
+            from
+                (
+                    select experiment_id, metric, metric_index, batch_day from {{ steps.batches }}
+                ) as batches
+            inner join {{ plan.metric_event_names }} using (experiment_id, metric)
+            inner join {{ plan.partitions }} using (event_name, batch_day)
             where not is_deleted
-            group by counted.metric_index, counted.batch_day
-        ) as sources
-        on {{ unlinked.match_columns("batches", "sources", ["metric_index", "batch_day"]) }}
-    left join
-        (
+            group by metric_index, batch_day
+        ),
+
+        outcomes as (
             select
                 metric_index,
                 batch_day,
                 sum(events) as events_attributed,
-                sum(case when not is_stored then events end) as events_withheld,
+                sum(if(is_stored, 0, events)) as events_withheld,
                 {{ unlinked.has_few_contributors() }} as has_few_contributors,
                 sum(late) as events_late,
                 sum(incomplete) as incomplete_units,
-                sum(negative) as negative,
+                sum(negative) as negative_events,
                 max(max_events) as max_events
             from {{ steps.moments }}
             where period = 'outcome' and segmentation = 0
             group by metric_index, batch_day
-        ) as outcomes
-        on {{ unlinked.match_columns("batches", "outcomes", ["metric_index", "batch_day"]) }}
-    left join
-        (
+        ),
+
+        entries as (
             select metric_index, batch_day, sum(units_missing_history) as units_missing_history
             from {{ steps.unit_cells }}
-            where
-                population
-                in (select population from {{ steps.populations }} where segmentation = 0)
+            inner join {{ steps.populations }} using (population)
+            where segmentation = 0
             group by metric_index, batch_day
-        ) as entries
-        on {{ unlinked.match_columns("batches", "entries", ["metric_index", "batch_day"]) }}
+        )
+
+    select
+        {{ unlinked.select_records("ledger", values, ["experiment_id", "metric", "event_names"] + unlinked.get_metric_spec_fields() | list) }}
+    from {{ steps.batches }} as batches
+    inner join
+        ({{ unlinked.select_event_name_lists(plan.metric_event_names) }}) as name_lists using (
+            experiment_id, metric
+        )
+    left join days using (batch_day)
+    left join sources using (metric_index, batch_day)
+    left join outcomes using (metric_index, batch_day)
+    left join entries using (metric_index, batch_day)
 {% endmacro %}
 
 {#
@@ -97,10 +95,8 @@
         kept as (
             select batches.experiment_id, batches.metric, batch_day
             from {{ steps.batches }} as batches
-            inner join
-                {{ steps.experiments }} as experiments
-                on batches.experiment_index = experiments.experiment_index
-            left join
+            inner join {{ steps.experiments }} as experiments using (experiment_index)
+            anti join
                 blocked
                 on batches.experiment_id = blocked.experiment_id
                 and (
@@ -109,8 +105,9 @@
                     or first_new_day <= enrolled_through
                     and from_day <= enrolled_through
                 )
-            where blocked.experiment_id is null
-        )
+        ),
+
+        spans as (select experiment_id, max(batch_day) as last_day from kept group by experiment_id)
 
     select records.*
     from {{ records }} as records
@@ -118,8 +115,6 @@
         kept
         on {{ unlinked.match_columns("records", "kept", ["experiment_id", "metric"]) }}
         and {{ batch_day }} = kept.batch_day
-    left join
-        (select experiment_id, max(batch_day) as last_day from kept group by experiment_id) as spans
-        on records.experiment_id = spans.experiment_id
+    left join spans on records.experiment_id = spans.experiment_id
     where kept.batch_day is not null or kind = 'enrollment' and {{ batch_day }} <= last_day
 {% endmacro %}

@@ -1,8 +1,15 @@
 {# A row for each population with units, metric, batch and period, with its exact sums. A row without events hides that there were none. #}
-{% macro select_moment_counts(group, steps) %}
+{% macro select_moment_counts(steps) %}
     {% set key = "population, spec_index, batch_day, period" %}
     {% set sums = unlinked.get_cell_sums() | reject("in", ["max_events", "event_deviations"]) | list %}
     with
+        cells as (
+            select
+                *, sum(event_total) over moment / greatest(sum(events) over moment, 1) as event_mean
+            from {{ unlinked.read_period_cells(steps) }}
+            window moment as (partition by {{ key }})
+        ),
+
         totals as (
             select
                 {{ key }},
@@ -14,67 +21,44 @@
                 bool_or(not coalesce(event_deviations < 1e300, true)) as has_unreadable_values,
                 sum(case when is_later then contributors end) as later_contributors
                 {% for name in sums %}, sum({{ name }}) as {{ name }}{% endfor %}
-            from
-                (
-                    select
-                        *,
-                        sum(event_total) over (partition by {{ key }})
-                        / greatest(sum(events) over (partition by {{ key }}), 1) as event_mean
-                    from ({{ unlinked.select_period_cells(steps.cells) }}) as cells
-                ) as cells
+            from cells
             group by {{ key }}
         ),
 
-        {% if group.has_windows %}
-            entries as (
-                select
-                    days.population, batches.metric_index, batches.batch_day, sum(entered) as units
-                from
-                    (
-                        select population, metric_index, batch_day, sum(entered) as entered
-                        from {{ steps.unit_cells }}
-                        group by all
-                    ) as days
-                inner join
-                    {{ steps.batches }} as batches
-                    on days.metric_index = batches.metric_index
-                    and days.batch_day <= batches.batch_day
-                where entry_offset_micros is not null
-                group by days.population, batches.metric_index, batches.batch_day
-            ),
-        {% endif %}
+        entries as (
+            select population, metric_index, batches.batch_day, sum(entered) as entered_units
+            from
+                (
+                    select population, metric_index, batch_day, sum(entered) as entered
+                    from {{ steps.unit_cells }}
+                    where metric_index > 0
+                    group by all
+                ) as days
+            inner join {{ steps.batches }} as batches using (metric_index)
+            where days.batch_day <= batches.batch_day
+            group by all
+        ),
 
         listed as (
             select
-                days.population,
-                days.batch_day,
-                periods.period,
-                {% for name in ["experiment_id", "metric", "experiment_index", "metric_index", "spec_index", "quantile_level"] %}
-                    batches.{{ name }},
-                {% endfor %}
-                {% for name in ["variant", "phase", "segment_name", "segment_value", "arm_index", "segmentation", "allocation", "weights", "has_declared_sizes"] %}
-                    populations.{{ name }},
-                {% endfor %}
-                populations.clusters as resolution,
-                populations.subsets as unit_subsets,
+                populations.* except (clusters, subsets),
+                clusters as resolution,
+                subsets as unit_subsets,
+                batch_day,
+                period,
+                experiment_id,
+                metric,
+                metric_index,
+                spec_index,
+                quantile_level,
                 {{ unlinked.get_unit_limit() }} as unit_limit,
-                {{ "case when entry_offset_micros is null then days.units else entries.units end" if group.has_windows else "days.units" }}
-                as units
-            from {{ steps.population_days }} as days
-            inner join
-                {{ steps.populations }} as populations on days.population = populations.population
-            inner join
-                {{ steps.batches }} as batches
-                on populations.experiment_index = batches.experiment_index
-                and days.batch_day = batches.batch_day
-            {% if group.has_windows %}
-                left join
-                    entries
-                    on {{ unlinked.match_columns("days", "entries", ["population", "batch_day"]) }}
-                    and batches.metric_index = entries.metric_index
-            {% endif %}
+                if(entry_offset_micros is null, units, entered_units) as units
+            from {{ steps.populations }} as populations
+            inner join {{ steps.population_days }} using (population)
+            inner join {{ steps.batches }} as batches using (experiment_index, batch_day)
+            left join entries using (population, metric_index, batch_day)
             cross join (values ('outcome'), ('pre')) as periods(period)
-            where periods.period = 'outcome' or pre_period_days > 0 and quantile_level is null
+            where period = 'outcome' or pre_period_days > 0 and quantile_level is null
         )
 
     select
@@ -89,42 +73,37 @@
     where units > 0
 {% endmacro %}
 
-{# The passes' cells by stored period. `is_later` is false for the pre-period that a unit brings as it enters. #}
-{% macro select_period_cells(cells) %}
-    select
-        population,
-        spec_index,
-        batch_day,
-        case period when 0 then 'outcome' else 'pre' end as period,
-        period <> 1 as is_later,
-        cluster,
-        {{ unlinked.get_cell_sums() | join(", ") }}
-    from {{ cells }}
+{# A relation of the cells by stored period. `is_later` is false for the pre-period that a unit brings as it enters. #}
+{% macro read_period_cells(steps) %}
+    (
+        select
+            * except (period),
+            if(period > 0, 'pre', 'outcome') as period,
+            cells.period <> 1 as is_later
+        from {{ steps.cells }} as cells
+    )
 {% endmacro %}
 
 {# Each stored moment's cells of one day, merged to its clusters. #}
 {% macro select_day_cells(steps) %}
-    {% set key = ["population", "spec_index", "batch_day"] %}
+
     {% for name, length, value in [("cluster_totals", "clusters", "total"), ("cluster_squares", "square_cells", "day_squares")] %}
         select
             moment_id,
-            moments.batch_day,
+            batch_day,
             '{{ name }}' as array_name,
             {{ length }} as cell_count,
             cluster % {{ length }} as cell_index,
             cells.{{ value }} as cell_value
-        from ({{ unlinked.select_period_cells(steps.cells) }}) as cells
-        inner join
-            {{ steps.moments }} as moments
-            on {{ unlinked.match_columns("cells", "moments", key + ["period"]) }}
+        from {{ unlinked.read_period_cells(steps) }} as cells
+        inner join {{ steps.moments }} using (population, spec_index, batch_day, period)
         where is_stored and {{ length }} > 0 {{ "union all" if not loop.last }}
     {% endfor %}
     {% if steps.subset_totals %}
         union all
-        select moment_id, moments.batch_day, 'subset_totals', subsets, subset, cells.total
+        select moment_id, batch_day, 'subset_totals', subsets, subset, cells.total
         from {{ steps.subset_totals }} as cells
-        inner join
-            {{ steps.moments }} as moments on {{ unlinked.match_columns("cells", "moments", key) }}
+        inner join {{ steps.moments }} using (population, spec_index, batch_day)
         where is_stored and subset < subsets
     {% endif %}
 {% endmacro %}

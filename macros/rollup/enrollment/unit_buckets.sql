@@ -1,44 +1,40 @@
 {# Each experiment's salts, for the whole (segmentation 0) and each segment column. Equal salts share a `salt_index`.
    Earlier units join a column that was added later on its `first_day`. #}
 {% macro select_segmentations(context, group, experiments) %}
-    select *, cast(dense_rank() over (order by salt) as int) as salt_index
-    from
-        (
+    with
+        named as (
+            select experiment_id, 0 as segmentation, 'all' as segment_name
+            from {{ experiments }}
+            {% for name in group.segment_names %}
+                union all
+                select experiment_id, {{ loop.index }}, segment_name
+                from ({{ unlinked.select_segment_names(experiments) }}) as segments
+                where segment_name = {{ unlinked.quote_literal(name) }}
+            {% endfor %}
+        ),
+
+        stored as (
+            select experiment_id, segment_name, min(batch_day) as stored_day
+            from {{ context.enrollments }}
+            group by all
+        ),
+
+        salted as (
             select
                 experiment_index,
                 segmentation,
-                named.segment_name,
-                least(stored.first_day, first_new_day) as first_day,
-                {{ unlinked.compute_unit_salt("secret", "hash_version", "experiments.experiment_id", "named.segment_name") }}
+                segment_name,
+                least(stored_day, first_new_day) as first_day,
+                {{ unlinked.compute_unit_salt("secret", "hash_version", "experiment_id", "segment_name") }}
                 as salt
             from {{ experiments }} as experiments
-            inner join
-                {{ context.key_ring }} as key_ring
-                on experiments.key_fingerprint = key_ring.fingerprint
-            inner join
-                (
-                    select experiment_id, 0 as segmentation, 'all' as segment_name
-                    from {{ experiments }} as whole
-                    {% for name in group.segment_names %}
-                        union all
-                        select experiment_id, {{ loop.index }}, segment_name
-                        from ({{ unlinked.select_segment_names(experiments) }}) as segments
-                        where segment_name = {{ unlinked.quote_literal(name) }}
-                    {% endfor %}
-                ) as named
-                on experiments.experiment_id = named.experiment_id
-            left join
-                (
-                    select
-                        experiment_id,
-                        segment_name,
-                        {{ unlinked.convert_date_to_day("min(batch_date)") }} as first_day
-                    from {{ context.store }}
-                    where kind = 'enrollment'
-                    group by experiment_id, segment_name
-                ) as stored
-                on {{ unlinked.match_columns("named", "stored", ["experiment_id", "segment_name"]) }}
-        ) as salted
+            inner join {{ context.key_ring }} on key_fingerprint = fingerprint
+            inner join named using (experiment_id)
+            left join stored using (experiment_id, segment_name)
+        )
+
+    select *, cast(dense_rank() over (order by salt) as int) as salt_index
+    from salted
 {% endmacro %}
 
 {# A unit's value in the segment column that `segmentation` names. #}
@@ -88,9 +84,7 @@
         salt_index,
         {{ unlinked.get_segment_value(group) }} as segment_value
     from {{ units }} as units
-    inner join
-        {{ segmentations }} as segmentations
-        on units.experiment_index = segmentations.experiment_index
+    inner join {{ segmentations }} as segmentations using (experiment_index)
     where {{ condition }}
 {% endmacro %}
 
@@ -98,14 +92,14 @@
 {% macro select_shared_digests(group, steps, condition) %}
     {% set units, segmentations = steps.units, steps.segmentations %}
     {% set rows %}
-        select units.salt_index, unit_id, salt
+        select salt_index, unit_id, salt
         from (
             select salt_index, unit_id, max(arrival_day) as arrival_day
             from {{ units }} as units
-            inner join (select distinct experiment_index, salt_index from {{ segmentations }}) as salts on units.experiment_index = salts.experiment_index
+            inner join (select distinct experiment_index, salt_index from {{ segmentations }}) as salts using (experiment_index)
             group by salt_index, unit_id
         ) as units
-        inner join (select distinct salt_index, salt from {{ segmentations }}) as salts on units.salt_index = salts.salt_index
+        inner join (select distinct salt_index, salt from {{ segmentations }}) as salts using (salt_index)
         where {{ condition }}
     {% endset %}
     {{ unlinked.select_digest_bits(group, rows, ["salt_index", "unit_id"]) }}
@@ -118,14 +112,12 @@
     with
         hashed as (
             {% if steps.digests %}
-                select segmented.{{ columns | join(", segmented.") }}, digests.*
+                select *
                 from
                     (
                         {{ unlinked.select_segmented_units(group, steps.units, steps.segmentations) }}
                     ) as segmented
-                inner join
-                    {{ steps.digests }} as digests
-                    on {{ unlinked.match_columns("segmented", "digests", ["salt_index", "unit_id"]) }}
+                inner join {{ steps.digests }} using (salt_index, unit_id)
             {% else %}
                 {{ unlinked.select_digest_bits(group, unlinked.select_segmented_units(group, steps.units, steps.segmentations, condition), columns) }}
             {% endif %}

@@ -3,22 +3,15 @@
     {% set offsets = context.utc_offsets %}
     {% set phase_start = unlinked.get_effective_phase_start(offsets) %}
     select
-        cast(
-            row_number() over (order by experiment_index, variant, variants.phase) as int
-        ) as arm_index,
+        cast(row_number() over (order by experiment_index, variant, phase) as int) as arm_index,
         cast(dense_rank() over (partition by experiment_index order by variant) as int) as arm_rank,
         experiment_index,
-        experiments.experiment_id,
+        experiment_id,
         variant,
-        variants.phase,
+        phase,
         {{ phase_start }} as phase_start_micros,
         allocation,
-        coalesce(
-            lead({{ phase_start }}) over (
-                partition by experiment_index, variant order by variants.phase
-            ),
-            {{ 2 ** 62 }}
-        ) as phase_end_micros,
+        coalesce(lead({{ phase_start }}) over phases, {{ 2 ** 62 }}) as phase_end_micros,
         {{ unlinked.convert_day_to_micros(offsets, "start_day") }} as launch_micros,
         {{ unlinked.convert_day_to_micros(offsets, "(least(end_day, enrollment_end_day) + 1)") }}
         as enrollment_end_micros,
@@ -29,11 +22,9 @@
         assigned_before_launch,
         arm_count
     from {{ experiments }} as experiments
-    inner join
-        {{ context.variants }} as variants on experiments.experiment_id = variants.experiment_id
-    left join
-        {{ changed_phases }} as changed
-        on {{ unlinked.match_columns("variants", "changed", ["experiment_id", "phase"]) }}
+    inner join {{ context.variants }} using (experiment_id)
+    left join {{ changed_phases }} using (experiment_id, phase)
+    window phases as (partition by experiment_index, variant order by phase)
 {% endmacro %}
 
 {# A condition that keeps one hash partition of the units. #}
@@ -47,32 +38,28 @@
     {% set offsets = context.utc_offsets %}
     {% set event_unit_column = context.event_columns[group.unit_id_column] %}
     with
+        spellings as (
+            select distinct
+                experiment_text,
+                variant_text,
+                experiment_index,
+                arm_rank,
+                enroll_through,
+                enrollment_end_micros
+            from {{ plan.assignment_days }}
+            inner join {{ arms }} using (experiment_id, variant)
+        ),
+
         -- Arrival day, time and arm in one number, since its minimum is cheaper than a struct's.
         ranked as (
             select
-                exposures.*,
-                experiment_index,
-                arm_rank,
+                *,
                 {{ unlinked.cast_wide_integer("arrival_day") }} * {{ 2 ** 61 }}
                 + (assigned_at * 128 + arm_rank) as precedence
             from
                 {{ unlinked.read_exposures(context, event_unit_column, group.segment_names) }}
                 as exposures
-            inner join
-                (
-                    select distinct
-                        experiment_text,
-                        variant_text,
-                        experiment_index,
-                        arm_rank,
-                        enroll_through,
-                        enrollment_end_micros
-                    from {{ plan.assignment_days }} as days
-                    inner join
-                        {{ arms }} as arms
-                        on {{ unlinked.match_columns("days", "arms", ["experiment_id", "variant"]) }}
-                ) as spellings
-                on {{ unlinked.match_columns("exposures", "spellings", ["experiment_text", "variant_text"]) }}
+            inner join spellings using (experiment_text, variant_text)
             where
                 {{ unlinked.is_in_partition("unit_id", group, partition_index) }}
                 and case
@@ -100,20 +87,12 @@
         unpacked as (
             select
                 *,
+                cast({{ unlinked.shift_right("precedence", 61) }} as int) as arrival_day,
+                cast({{ unlinked.mask_low_bits("precedence", 2 ** 61) }} as bigint) as time_and_arm,
                 cast({{ unlinked.mask_low_bits("time_and_arm", 128) }} as int) as arm_rank,
                 {{ unlinked.shift_right("time_and_arm", 7) }} as assigned_at,
-                {{ unlinked.convert_micros_to_day(offsets, unlinked.shift_right("time_and_arm", 7)) }}
-                as assigned_day
-            from
-                (
-                    select
-                        *,
-                        cast({{ unlinked.shift_right("precedence", 61) }} as int) as arrival_day,
-                        cast(
-                            {{ unlinked.mask_low_bits("precedence", 2 ** 61) }} as bigint
-                        ) as time_and_arm
-                    from firsts
-                ) as split
+                {{ unlinked.convert_micros_to_day(offsets, "assigned_at") }} as assigned_day
+            from firsts
         )
 
         {% set start = unlinked.convert_day_to_micros(offsets, "assigned_day") if context.event_columns.occurred_at.type == "date" else "assigned_at" %}
