@@ -31,16 +31,11 @@
 
 {# The stored batches of open experiments, with `backdated_links`: how many more the input now has through their day. #}
 {% macro select_linked_batches(context, plan) %}
-    select
-        *, case when not is_closed then current_rows - coalesce(link_rows, 0) end as backdated_links
+    select *, if(is_closed, null, current_rows - coalesce(link_rows, 0)) as backdated_links
     from
         (
             select *, {{ unlinked.count_links_through(plan, "ledger.batch_day") }} as current_rows
-            from
-                (
-                    select *, {{ unlinked.convert_date_to_day("batch_date") }} as batch_day
-                    from ({{ unlinked.select_record_type(context.store, "ledger") }}) as records
-                ) as ledger
+            from {{ context.ledger }} as ledger
         ) as counted
     inner join
         (select experiment_id, start_day, is_closed from {{ plan.experiments }}) as experiments
@@ -49,20 +44,19 @@
 
 {# Nothing says whose the deleted events were. So a late link counts as a loss, unless every event has found its unit. #}
 {% macro select_link_notices(context, plan) %}
-    {% set late_count = "coalesce(sum(late_links), 0) + greatest(max(backdated_links), 0)" %}
-    {% set unattributed_rows = "sum(case when batch_day >= start_day then events_read - events_without_unit end) - sum(events_attributed)" %}
-    {% for check_name, count, condition, message in [
-        ("late_links", late_count, unattributed_rows ~ " > 0",
-            " links arrived after some of the measured days of their units were deleted, so events of their aliases may be missing."
-            ~ " Raise unlinked_event_retention_days to cover the delay of a login."),
-        ("ignored_links", "sum(ignored_links)", "true", " links are ignored, since their alias_id is enrolled itself, and keeps its events."),
-    ] %}
-        select
-            {{ unlinked.select_error_columns(
-                check_name, unlinked.format_integer(count) ~ " || '" ~ message ~ "'", count, "metric", is_hold="false"
-            ) }}
+    {% set totals %}(
+        select experiment_id, metric,
+            coalesce(sum(late_links), 0) + greatest(max(backdated_links), 0) as late_count,
+            sum(ignored_links) as ignored_count,
+            sum(if(batch_day >= start_day, events_read - events_without_unit, 0)) > sum(events_attributed) as has_unattributed
         from ({{ unlinked.select_linked_batches(context, plan) }}) as batches
         group by experiment_id, metric
-        having {{ count }} > 0 and {{ condition }} {{ "union all" if not loop.last }}
-    {% endfor %}
+    ){% endset %}
+    {{ unlinked.select_errors("late_links", totals ~ " where late_count > 0 and has_unattributed",
+        "{late_count} links arrived after some of the measured days of their units were deleted, so events of their aliases "
+        "may be missing. Raise unlinked_event_retention_days to cover the delay of a login.", "late_count", "metric", is_hold=false) }}
+    union all
+    {{ unlinked.select_errors("ignored_links", totals ~ " where ignored_count > 0",
+        "{ignored_count} links are ignored, since their alias_id is enrolled itself, and keeps its events.",
+        "ignored_count", "metric", is_hold=false) }}
 {% endmacro %}

@@ -4,12 +4,11 @@
     only the operator can end. `high_watermark` is the last day that the store has counted.
 #}
 {% macro select_retention_constraints(context, plan, high_watermark) %}
-    {% set next_day = high_watermark + 1 %}
-    {% set key = ["experiment_id", "metric"] %}
-    {% set records = context.store %}
-    {% set grace_days = unlinked.get_limits().grace_days %}
+    {% set next_day, grace_days = high_watermark + 1, unlinked.get_limits().grace_days %}
     {% set policy_days = "(" ~ unlinked.get_retention_days("names.event_name") ~ ")" %}
-    {% set metric_label = "'Metric ' || metrics.metric || ' of experiment ' || metrics.experiment_id" %}
+    {% set text, label = unlinked.render_text, "Metric {metric} of experiment {experiment_id} " %}
+    {% set names = plan.metric_event_names ~ " as names using (experiment_id, metric)" %}
+    {% set reads_whole_policy = context.event_columns.event_id.type != "absent" or context.identities is defined %}
     with
         event_names as (
             select event_name
@@ -23,10 +22,9 @@
         stored as (
             select
                 experiment_id,
-                max({{ unlinked.convert_date_to_day("batch_date") }}) as last_stored_day,
-                max_by({{ unlinked.convert_end_to_day("ends_on") }}, batch_date) as last_stored_end
-            from {{ records }}
-            where kind = 'enrollment'
+                max(batch_day) as last_stored_day,
+                max_by({{ unlinked.convert_end_to_day("ends_on") }}, batch_day) as last_stored_end
+            from {{ context.enrollments }}
             group by experiment_id
         ),
 
@@ -36,23 +34,25 @@
             where not {{ unlinked.is_finished(high_watermark) }}
         ),
 
+        -- A unit's pre-period is read when it enters.
         open_metrics as (
             select
                 metrics.*,
-                stored.experiment_id is not null as is_stored,
+                last_stored_day,
                 pre_period_days,
-                -- A unit's pre-period is read when it enters.
-                cast(
-                    ceil(
-                        coalesce(entry_offset_micros, 0) / {{ unlinked.get_day_micros() }}e0
-                    ) as int
+                least(metrics.start_day, experiments.first_day)
+                + lead_days
+                - pre_period_days as pre_start_day,
+                ceil(
+                    coalesce(entry_offset_micros, 0) / {{ unlinked.get_day_micros() }}e0
                 ) as entry_lag_days,
-                enrollment_end_day,
-                experiments.first_day as first_enrolled_day
+                enrollment_end_day + entry_lag_days + {{ grace_days }}
+                >= {{ next_day }} as is_entering,
+                greatest(history_days, if(is_entering, entry_lag_days + pre_period_days + 1, 0))
+                + {{ grace_days }} as read_days
             from {{ plan.metrics }} as metrics
-            inner join
-                open_experiments as experiments on metrics.experiment_id = experiments.experiment_id
-            left join stored on metrics.experiment_id = stored.experiment_id
+            inner join open_experiments as experiments using (experiment_id)
+            left join stored using (experiment_id)
         ),
 
         -- What an experiment or metric could read. One that names nothing could read anything.
@@ -61,7 +61,7 @@
             from {{ plan.possible_event_names }}
             union
             select experiment_id, metric, event_name
-            from ({{ unlinked.select_stored_spans(records) }}) as spans
+            from ({{ unlinked.select_stored_spans(context.store) }}) as spans
         ),
 
         invalid_definitions as (
@@ -69,37 +69,28 @@
                 experiment_id,
                 {{ unlinked.cast_text("null") }} as metric,
                 last_stored_day + 1 as from_day,
-                'Experiment '
-                || experiment_id
-                || ' is running, and missing from the experiments input. Put its row back, with an ends_on if it is over.'
+                {{ text("Experiment {experiment_id} is running, and missing from the experiments input. "
+                "Put its row back, with an ends_on if it is over.") }}
                 as reason
             from stored
             anti join {{ plan.experiments }} using (experiment_id)
             where last_stored_day < last_stored_end
             union all
+            -- A misspelt goal means some metric of its experiment.
             select
-                errors.experiment_id,
-                -- A misspelt goal means some metric of its experiment.
-                case when not is_misspelt then errors.metric end,
-                coalesce(
-                    stored_through + 1,
-                    case
-                        when coalesce(is_misspelt, true) and experiments.is_stored
-                        then enrolled_through + 1
-                    end,
-                    least(metrics.first_day, experiments.start_day),
-                    0
-                ),
-                'Experiment ' || errors.experiment_id || ' has an invalid definition: ' || message
+                experiment_id,
+                if(coalesce(aggregation, event_name) is null, null, metric),
+                case
+                    when stored_through is not null
+                    then stored_through + 1
+                    when coalesce(aggregation, event_name) is null and is_stored
+                    then enrolled_through + 1
+                    else coalesce(least(metrics.first_day, experiments.start_day), 0)
+                end,
+                {{ text("Experiment {experiment_id} has an invalid definition: {message}") }}
             from {{ plan.errors }} as errors
-            inner join
-                open_experiments as experiments on errors.experiment_id = experiments.experiment_id
-            left join
-                (
-                    select *, coalesce(aggregation, event_name) is null as is_misspelt
-                    from {{ plan.metrics }}
-                ) as metrics
-                on {{ unlinked.match_columns("errors", "metrics", key) }}
+            inner join open_experiments as experiments using (experiment_id)
+            left join {{ plan.metrics }} as metrics using (experiment_id, metric)
             where is_hold and check_name = 'definition'
         )
 
@@ -142,34 +133,27 @@
         false,
         false,
         2,
-        {{ metric_label }} || ' has a new definition, which the next run restates.'
+        {{ text(label ~ "has a new definition, which the next run restates.") }}
     from ({{ unlinked.select_restatable_metrics(plan) }}) as metrics
-    inner join
-        {{ plan.possible_event_names }} as names
-        on {{ unlinked.match_columns("metrics", "names", key) }}
+    inner join {{ plan.possible_event_names }} using (experiment_id, metric)
 
     -- A batch that has not been counted yet can't have history beyond the policy.
     union all
     select
-        names.event_name,
+        event_name,
         min(
             greatest(
                 lookback_start_day,
-                case when batch_day >= {{ next_day }} then batch_day - {{ policy_days }} + 1 end
+                if(batch_day < {{ next_day }}, null, batch_day - {{ policy_days }} + 1)
             )
         ),
         false,
         min(batch_day) < {{ next_day }},
         2,
-        {{ metric_label }}
-        || ' has yet to roll '
-        || {{ unlinked.format_date("min(batch_day)") }}
-        || '. If a run does not roll it, unlinked_holds says why.'
-    from {{ plan.pending_batches }} as metrics
-    inner join
-        {{ plan.metric_event_names }} as names
-        on {{ unlinked.match_columns("metrics", "names", key) }}
-    group by names.event_name, metrics.experiment_id, metrics.metric
+        {{ text(label ~ "has yet to roll {min(batch_day):date}. If a run does not roll it, unlinked_holds says why.") }}
+    from {{ plan.pending_batches }}
+    inner join {{ names }}
+    group by event_name, experiment_id, metric
 
     union all
     select distinct
@@ -178,93 +162,70 @@
         false,
         true,
         3,
-        'Experiment '
-        || metrics.experiment_id
-        || ' started on '
-        || {{ unlinked.format_date("start_day") }}
-        || ', and none of its assignments has been rolled. Load them, or move its starts_on.'
-    from open_metrics as metrics
-    inner join
-        {{ plan.metric_event_names }} as names
-        on {{ unlinked.match_columns("metrics", "names", key) }}
-    where not is_stored and start_day < {{ next_day }}
+        {{ text("Experiment {experiment_id} started on {start_day:date}, and none of its assignments has been rolled. "
+            "Load them, or move its starts_on.") }}
+    from open_metrics
+    inner join {{ names }}
+    where last_stored_day is null and start_day < {{ next_day }}
 
     -- History within the policy. Repeats of an event_id, and an alias's earlier events, are
     -- sought as far back as it allows.
     union all
     select
         names.event_name,
-        greatest(
-            least(start_day, first_enrolled_day) + lead_days - pre_period_days,
-            case when is_stored then {{ next_day }} else start_day end
-            + 1
-            - least(
-                {{ policy_days }},
-                {% if context.event_columns.event_id.type == "absent" and not context.identities %}
-                    {{ grace_days }} + greatest(
-                        history_days,
-                        case
-                            when
-                                enrollment_end_day + entry_lag_days + {{ grace_days }}
-                                >= {{ next_day }}
-                            then entry_lag_days + pre_period_days + 1
-                        end
-                    )
-                {% else %} {{ policy_days }}
-                {% endif %}
-            )
+        cast(
+            greatest(
+                pre_start_day,
+                if(last_stored_day is null, start_day, {{ next_day }})
+                + 1
+                - least({{ policy_days }}, {{ "null" if reads_whole_policy else "read_days" }})
+            ) as int
         ),
         false,
         false,
         10,
-        {{ metric_label }}
-        || ' reads earlier events, for its window, its pre-period or rows that arrive late.'
-    from open_metrics as metrics
-    inner join
-        {{ plan.metric_event_names }} as names
-        on {{ unlinked.match_columns("metrics", "names", key) }}
+        {{ text(label ~ "reads earlier events, for its window, its pre-period or rows that arrive late.") }}
+    from open_metrics
+    inner join {{ names }}
     where
         start_day is not null
         and not (is_unbounded and earliest_day + retention_days <= {{ next_day }})
 
     union all
     select
-        names.event_name,
+        event_name,
         from_day,
         true,
         true,
         4,
-        {{ metric_label }}
-        || ' has not counted rows loaded on '
-        || {{ unlinked.format_date("from_day") }}
-        || '. Restate that day, or give them up with unlinked.acknowledge.'
-    from {{ plan.errors }} as metrics
-    inner join
-        {{ plan.metric_event_names }} as names
-        on {{ unlinked.match_columns("metrics", "names", key) }}
-    where
-        check_name = 'missed_events'
-        and not {{ unlinked.is_acknowledged(context.store, "metrics", "metrics.from_day") }}
+        {{ text(label ~ "has not counted rows loaded on {from_day:date}. Restate that day, or give them up with unlinked.acknowledge.") }}
+    from
+        (
+            select *
+            from {{ plan.errors }} as errors
+            where
+                check_name = 'missed_events'
+                and not {{ unlinked.is_acknowledged(context.store, "errors", "errors.from_day") }}
+        ) as missed
+    inner join {{ names }}
 
     union all
     select
-        partitions.event_name,
-        partitions.loaded_day,
+        live.event_name,
+        loaded_day,
         true,
         false,
         5,
-        'The rows loaded on '
-        || {{ unlinked.format_date("partitions.loaded_day") }}
-        || ' have changed since the last run, which must count them first.'
-    from ({{ unlinked.select_live_partitions(plan) }}) as partitions
-    left join
-        ({{ unlinked.select_record_type(records, "source") }}) as counted
-        on partitions.event_name is not distinct from counted.event_name
-        and partitions.loaded_day = {{ unlinked.convert_date_to_day("counted.loaded_date") }}
-        and partitions.stored_batch_day = {{ unlinked.convert_date_to_day("counted.batch_date") }}
-        and counted.timezone = {{ unlinked.quote_literal(context.timezone) }}
-        and not counted.is_deleted
-    where partitions.events_read is distinct from counted.events_read
+        {{ text("The rows loaded on {loaded_day:date} have changed since the last run, which must count them first.") }}
+    from ({{ unlinked.select_live_partitions(plan) }}) as live
+    anti join
+        ({{ unlinked.select_record_type(context.store, "source") }}) as counted
+        on live.event_name is not distinct from counted.event_name
+        and loaded_day = {{ unlinked.convert_date_to_day("loaded_date") }}
+        and stored_batch_day = {{ unlinked.convert_date_to_day("batch_date") }}
+        and timezone = {{ unlinked.quote_literal(context.timezone) }}
+        and not is_deleted
+        and live.events_read = counted.events_read
 {% endmacro %}
 
 {# Whether a row of plan.experiments needs no more input. History that is loaded late may reach a closed one. #}

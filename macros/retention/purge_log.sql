@@ -15,10 +15,7 @@
 
 {# The log's rows for `tables`. #}
 {% macro select_purge_log_rows(tables) %}
-    select
-        {% for name, type in unlinked.get_purge_log_columns().items() %}
-            cast(null as {{ type }}) as {{ name }}{{ "," if not loop.last }}
-        {% endfor %}
+    select {{ unlinked.select_typed_columns(unlinked.get_purge_log_columns()) }}
     where false
     {% for table in tables if load_relation(unlinked.get_purge_log(table)) %}
         union all

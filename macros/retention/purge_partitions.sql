@@ -1,7 +1,7 @@
 {# Public: the `operation` for purge_partitions. Its errors include the notices of missed events. #}
 {% macro plan_purge() %}
     {% set operation = unlinked.plan_operation() %}
-    {% set notices = unlinked.select_notices(operation.context, operation.plan, operation.context.store) %}
+    {% set notices = unlinked.select_notices(operation.context, operation.plan) %}
     {% set errors = unlinked.create_temp_table("report", "select * from " ~ operation.plan.errors ~ " union all " ~ notices) %}
     {{ return({"context": unlinked.release_cached_inputs(operation.context), "plan": dict(operation.plan, errors=errors)}) }}
 {% endmacro %}
@@ -99,10 +99,7 @@
                 and {{ unlinked.has_changed_content(plan.content, "observed", "planned") }}
                 as is_changed
             from ({{ unlinked.select_partition_checksums(context, plan) }}) as observed
-            left join
-                unneeded
-                on observed.loaded_day = unneeded.loaded_day
-                and observed.event_name is not distinct from unneeded.event_name
+            left join unneeded on {{ unlinked.match_partitions("observed", "unneeded") }}
             left join
                 {{ plan.partitions }} as planned
                 on {{ unlinked.match_columns("observed", "planned", ["loaded_day", "event_name"]) }}
@@ -156,8 +153,7 @@
     anti join
         {{ candidates }} as deleted
         on deleted.is_deletable
-        and planned.loaded_day = deleted.loaded_day
-        and planned.event_name is not distinct from deleted.event_name
+        and {{ unlinked.match_partitions("planned", "deleted") }}
 {% endmacro %}
 
 {#
@@ -189,15 +185,8 @@
 
 {# Epoch milliseconds, above every write id and earlier purge id. #}
 {% macro get_purge_id(context) %}
-    {% set query %}
-        select coalesce(max(id), 0) as id
-        from (
-            select write_id as id from {{ context.store }}
-            union all
-            select purge_id from ({{ unlinked.select_purge_log(context) }}) as purge_log
-        ) as ids
-    {% endset %}
-    {{ return([unlinked.fetch_rows(query)[0].id + 1, (modules.datetime.datetime.now().timestamp() * 1000) | int] | max) }}
+    {% set query = "select coalesce(max(purge_id), 0) from (" ~ unlinked.select_purge_log(context) ~ ")" %}
+    {{ return(unlinked.get_next_write_id([unlinked.fetch_column(query)[0], unlinked.get_last_write_id(context.store)] | max)) }}
 {% endmacro %}
 
 {% macro describe_purge_outcome(outcome, options, selection, changes) %}
@@ -212,5 +201,5 @@
 {% endmacro %}
 
 {% macro list_declared_event_names(plan) %}
-    {{ return(run_query("select event_name from " ~ plan.known_names).columns[0].values() | list) }}
+    {{ return(unlinked.fetch_column("select event_name from " ~ plan.known_names)) }}
 {% endmacro %}

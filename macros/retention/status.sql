@@ -57,13 +57,16 @@
         ranked as (
             select
                 *,
-                min(case when is_stalled then oldest_day end) over (
-                    partition by event_name
-                ) as stalled_day,
-                min(needed_from) over (partition by event_name) as first_needed_day,
-                {{ unlinked.get_retention_days("event_name") }} as retention_days
+                {{ unlinked.get_retention_days("event_name") }} as retention_days,
+                coalesce(
+                    is_stalled and oldest_day <= {{ high_watermark }} - retention_days, false
+                ) as is_stalled_past_policy
             from bounds
             where needed_from is not null
+        ),
+
+        oldest as (
+            select event_name, min(batch_day) as first_day from partitions group by event_name
         ),
 
         statuses as (
@@ -71,35 +74,21 @@
                 ranked.event_name,
                 reason,
                 retention_days,
-                first_needed_day,
-                oldest.batch_day as oldest_day,
+                first_day as oldest_day,
+                is_stalled_past_policy as is_stalled,
+                min(needed_from) over (partition by ranked.event_name) as first_needed_day,
                 greatest(
-                    {{ context.through_day }} - oldest.batch_day + 1 - retention_days, 0
+                    {{ context.through_day }} - first_day + 1 - retention_days, 0
                 ) as overdue_days,
-                coalesce(stalled_day <= {{ high_watermark }} - retention_days, false) as is_stalled,
-                case
-                    when oldest.batch_day < first_needed_day then oldest.batch_day
-                end as unpurged_day,
-                row_number() over (
-                    partition by ranked.event_name
-                    order by
-                        coalesce(
-                            is_stalled
-                            and ranked.oldest_day <= {{ high_watermark }} - retention_days,
-                            false
-                        ) desc,
-                        needed_from,
-                        priority,
-                        reason
-                ) as reason_rank
+                if(first_day < first_needed_day, first_day, null) as unpurged_day,
+                row_number() over urgency as reason_rank
             from ranked
-            left join
-                (
-                    select event_name, min(batch_day) as batch_day
-                    from partitions
-                    group by event_name
-                ) as oldest
-                on ranked.event_name is not distinct from oldest.event_name
+            left join oldest on ranked.event_name is not distinct from oldest.event_name
+            window
+                urgency as (
+                    partition by ranked.event_name
+                    order by is_stalled_past_policy desc, needed_from, priority, reason
+                )
         ),
 
         classified as (
@@ -131,9 +120,7 @@
         case
             when overdue_days > 0 and unpurged_day is not null and not is_stalled
             then
-                'Rows loaded on '
-                || {{ unlinked.format_date("unpurged_day") }}
-                || ' can be deleted, and are still in the source. Run unlinked.purge.'
+                {{ unlinked.render_text("Rows loaded on {unpurged_day:date} can be deleted, and are still in the source. Run unlinked.purge.") }}
             else reason
         end as retention_reason,
         cast(retention_days as int) as retention_days,

@@ -33,31 +33,23 @@
     The parts of a ratio cover the same days, so they are restated together or not at all.
 #}
 {% macro select_restatable_metrics(plan) %}
-    select experiment_id, metric, first_day
-    from
-        (
-            select
-                experiment_id,
-                metric,
-                least(first_day, earliest_day) as first_day,
-                count(definition_changes) over (
-                    partition by experiment_id, ratio_key
-                ) as change_count,
-                count(case when lost_day >= greatest(first_day, earliest_day) then 1 end) over (
-                    partition by experiment_id, ratio_key
-                ) as loss_count
-            from {{ plan.metrics }} as metrics
-            left join
-                (
-                    select experiment_id, metric, max(batch_day) as lost_day
-                    from {{ plan.possible_event_names }} as names
-                    inner join {{ plan.partitions }} as partitions using (event_name)
-                    where lost_write_id is not null
-                    group by experiment_id, metric
-                ) as losses using (experiment_id, metric)
-            where stored_days > 0 and not is_immutable
-        ) as counted
-    where change_count > 0 and loss_count = 0
+    with
+        losses as (
+            select experiment_id, metric, max(batch_day) as lost_day
+            from {{ plan.possible_event_names }}
+            inner join {{ plan.partitions }} using (event_name)
+            where lost_write_id is not null
+            group by experiment_id, metric
+        )
+
+    select experiment_id, metric, least(metrics.first_day, earliest_day) as first_day
+    from {{ plan.metrics }} as metrics
+    left join losses using (experiment_id, metric)
+    where stored_days > 0 and not is_immutable
+    window ratio as (partition by experiment_id, ratio_key)
+    qualify
+        count(definition_changes) over ratio > 0
+        and count(if(lost_day >= greatest(metrics.first_day, earliest_day), 1, null)) over ratio = 0
 {% endmacro %}
 
 {# Deletes the sums of `metrics`, a relation of experiment_id and metric. A pending day counts only while the store has its batch. #}

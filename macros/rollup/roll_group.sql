@@ -22,10 +22,10 @@
     {% endif %}
     {% if group.has_batches %}
         {% do unlinked.add_record_steps(context, plan, group, steps) %}
-        {% do checks.append(unlinked.select_value_errors(steps.moments, steps.batches)) %}
+        {% do checks.append(unlinked.select_value_errors(steps)) %}
         {% do checks.append(unlinked.find_quality_errors(context, plan, steps.records)) %}
     {% endif %}
-    {% set errors = unlinked.build_step(context, "errors_" ~ group.group_index, "(" ~ checks | join(") union all (") ~ ")") %}
+    {% set errors = unlinked.build_step(context, "errors_" ~ group.group_index, unlinked.union_queries(checks)) %}
     {% set days = unlinked.store_group(context, plan, group, steps, errors) if group.has_batches else [] %}
     {{ return({"errors": errors, "days": days}) }}
 {% endmacro %}
@@ -129,7 +129,7 @@
         unlinked.select_moment_records(steps),
         unlinked.select_window_records(steps) if group.has_windows,
     ] %}
-    {% do add(context, steps, "records", "(" ~ records | select | join(") union all (") ~ ")", "parts") %}
+    {% do add(context, steps, "records", unlinked.union_queries(records), "parts") %}
 {% endmacro %}
 
 {# Stores the records that no error blocks, in place of any that they restate. Returns their days. #}

@@ -53,11 +53,12 @@
 {% macro write_report(context, plan, outcome) %}
     {% set remaining = dict(plan, errors=outcome.errors) %}
     {% if outcome.day_count %}
-        {% do remaining.update(pending_batches=unlinked.build_step(context, "remaining_batches", unlinked.select_remaining_batches(plan, context.store))) %}
+        {% do remaining.update(pending_batches=unlinked.build_step(context, "remaining_batches", unlinked.select_remaining_batches(context, plan))) %}
     {% endif %}
     {% do remaining.update(errors=unlinked.build_step(
-        context, "report", "select * from " ~ outcome.errors ~ " as errors union all " ~ unlinked.select_notices(context, remaining, context.store)
-        ~ " union all " ~ unlinked.select_quality_notices(context, remaining, context.store)
+        context, "report", unlinked.union_queries([
+            outcome.errors, unlinked.select_notices(context, remaining), unlinked.select_quality_notices(context, remaining)
+        ])
     )) %}
     {% do unlinked.expire_source_profiles(context, remaining) %}
     {% call unlinked.run_in_transaction() %}

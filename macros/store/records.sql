@@ -43,7 +43,7 @@
 {% endmacro %}
 
 {% macro get_last_write_id(store) %}
-    {{ return(unlinked.fetch_rows("select coalesce(max(write_id), 0) as write_id from " ~ store)[0].write_id) }}
+    {{ return(unlinked.fetch_column("select coalesce(max(write_id), 0) from " ~ store)[0]) }}
 {% endmacro %}
 
 {# Appends a query's records in one statement, and returns the write id. #}

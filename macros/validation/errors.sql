@@ -1,15 +1,32 @@
 {#
-    The columns of the run report. A blocking error (`is_hold`) stops one experiment, or one metric from one
-    day on, and everything else is stored. Other rows are notices. Without `check_name`, the row has that column.
+    A row of the run report for each of `rows`, a from clause with experiment_id. A blocking error (`is_hold`) stops
+    one experiment, or one metric from one day on, and everything else is stored. Other rows are notices.
+    `check_name` and `message` are templates for `render_text`.
 #}
-{% macro select_error_columns(check_name, message, value="null", metric="null", from_day="0", is_hold="true", experiment_id="experiment_id") %}
-    {{ experiment_id }} as experiment_id,
-    {{ unlinked.cast_text(metric) }} as metric,
-    cast({{ from_day }} as int) as from_day,
-    {{ is_hold }} as is_hold,
-    {{ "'" ~ check_name ~ "'" if check_name else "check_name" }} as check_name,
-    cast({{ value }} as double) as value,
-    {{ message }} as message
+{% macro select_errors(check_name, rows, message, value="null", metric="null", from_day=0, is_hold=true) %}
+    select
+        experiment_id,
+        {{ unlinked.cast_text(metric) }} as metric,
+        cast({{ from_day }} as int) as from_day,
+        {{ is_hold }} as is_hold,
+        {{ unlinked.render_text(check_name) }} as check_name,
+        cast({{ value }} as double) as value,
+        {{ unlinked.render_text(message) }} as message
+    from {{ rows }}
+{% endmacro %}
+
+{# SQL for the package's own text, with expressions as {column}, {number:count} and {day:date}. #}
+{% macro render_text(template) %}
+    {% set parts, formats = [], {"count": unlinked.format_integer, "date": unlinked.format_date} %}
+    {% for part in modules.re.split("{([^{} ]+)}", template) %}
+        {% set expression, _, format = part.partition(":") %}
+        {% do parts.append(unlinked.quote_literal(part) if loop.index is odd else formats.get(format, unlinked.cast_text)(expression)) %}
+    {% endfor %}
+    {{ return(parts | join(" || ")) }}
+{% endmacro %}
+
+{% macro union_queries(queries) %}
+    {{ return("(" ~ queries | select | join(") union all (") ~ ")") }}
 {% endmacro %}
 
 {% macro format_integer(number) %}
@@ -42,13 +59,11 @@
                 and experiment_id in (select experiment_id from open_experiments)
         )
 
-        {{ unlinked.select_experiment_errors(context, steps, "open_experiments") }}
-    union all
-    {{ unlinked.select_metric_errors(context, "open_metrics", steps.specs.values() | selectattr("error")) }}
-    union all
-    {{ unlinked.select_assignment_errors(context, "open_experiments") }}
-    union all
-    {{ unlinked.select_event_errors(context, steps, "open_metrics") }}
+        {{ unlinked.union_queries(
+        unlinked.list_experiment_errors(context, steps)
+        + unlinked.list_metric_errors(context, steps)
+        + unlinked.list_input_errors(context, steps)
+    ) }}
 {% endmacro %}
 
 {# The blocking errors of a report as text, or nothing if there are none. #}

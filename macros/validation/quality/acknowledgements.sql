@@ -3,10 +3,10 @@
     select
         accepted.*,
         case
-            when acknowledgement = 'earlier_days' then date '1970-01-01' else batch_date
+            acknowledgement when 'earlier_days' then date '1970-01-01' else batch_date
         end as covered_from,
         case
-            when acknowledgement = 'later_days' then date '2200-01-01' else batch_date
+            acknowledgement when 'later_days' then date '2200-01-01' else batch_date
         end as covered_through
     from ({{ unlinked.select_record_type(records, "acknowledgement") }}) as accepted
     left join ({{ unlinked.select_checks(["acknowledgement"]) }}) as checks using (check_name)

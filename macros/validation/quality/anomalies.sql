@@ -16,14 +16,12 @@
                 )
         )
 
-    {% for query in [
+        {{ unlinked.union_queries([
         unlinked.select_volume_anomalies(context, plan.partitions, "arrivals"),
         unlinked.select_replay_anomalies(context, "recent_partitions", "arrivals"),
         unlinked.select_time_anomalies(context, plan.partitions, "arrivals"),
         unlinked.select_value_anomalies("recent_partitions"),
-    ] %}
-        select * from ({{ query }}) as anomalies {{ "union all" if not loop.last }}
-    {% endfor %}
+    ]) }}
 {% endmacro %}
 
 {#

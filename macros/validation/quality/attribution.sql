@@ -5,7 +5,7 @@
 {% macro select_attribution_anomalies(context, plan, new_records) %}
 
     {% set earlier = "over (partition by experiment_id, metric order by day rows between unbounded preceding and 1 preceding)" %}
-    {% set day = unlinked.convert_date_to_day("batch_date") %}
+
     {% set expected_rows = "identified_rows * earlier_attributed_rows / nullif(earlier_identified_rows, 0)" %}
     with
         stored as (
@@ -15,9 +15,9 @@
                 sum(events_attributed) as attributed_rows,
                 sum(events_read - events_without_unit) as identified_rows,
                 max(max_unit_events) as max_unit_events
-            from {{ context.store }} as ledger
+            from {{ context.ledger }} as ledger
             inner join {{ plan.experiments }} as experiments using (experiment_id)
-            where kind = 'ledger' and {{ day }} >= start_day
+            where batch_day >= start_day
             group by experiment_id, metric
         ),
 
@@ -90,6 +90,12 @@
             qualify is_new = max(is_new) over (partition by experiment_id, batch_date)
         ),
 
+        last_batches as (
+            select experiment_id, metric, has_few_contributors as had_few_contributors
+            from {{ context.ledger }}
+            where events_attributed is not null
+        ),
+
         enrollments as (
             select
                 *,
@@ -102,7 +108,7 @@
     select
         experiment_id,
         metric,
-        {{ unlinked.convert_date_to_day("batch_date") }} as day,
+        batch_day as day,
         events_read - events_without_unit as identified_rows,
         events_attributed as attributed_rows,
         max_unit_events,
@@ -115,13 +121,7 @@
             had_few_contributors,
             true
         ) as had_many_contributors
-    from {{ new_records }} as ledger
-    left join
-        (
-            select experiment_id, metric, has_few_contributors as had_few_contributors
-            from {{ context.store }}
-            where kind = 'ledger' and events_attributed is not null
-        ) as last_batches using (experiment_id, metric)
+    from {{ unlinked.read_records(new_records, "ledger") }} as ledger
+    left join last_batches using (experiment_id, metric)
     inner join enrollments using (experiment_id, batch_date)
-    where kind = 'ledger'
 {% endmacro %}

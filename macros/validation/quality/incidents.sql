@@ -4,7 +4,7 @@
     select
         experiment_id,
         metric,
-        {{ unlinked.convert_date_to_day("batch_date") }} as day,
+        batch_day as day,
         names.event_name,
         write_id,
         start_day,
@@ -14,10 +14,10 @@
             when metrics.aggregation in ('sum', 'event_mean', 'event_quantile')
             then coalesce(metrics.value_column, 'value')
         end as measured_column
-    from {{ records }} as ledger
+    from {{ unlinked.read_records(records, "ledger") }} as ledger
     inner join {{ plan.metrics }} as metrics using (experiment_id, metric)
     inner join {{ plan.metric_event_names }} as names using (experiment_id, metric)
-    where kind = 'ledger' and {{ unlinked.convert_date_to_day("batch_date") }} >= start_day
+    where batch_day >= start_day
 {% endmacro %}
 
 {# The source's anomalies that concern a batch. #}
@@ -99,28 +99,32 @@
         min(day) as first_day,
         max(day) as last_day,
         cast(max(expected_count) as bigint) as max_expected_count,
-        (
-            select coalesce(sum(assignment_rows), 0)
-            from {{ plan.experiments }}
-            where experiment_id in (select experiment_id from {{ candidates }})
-        ) as assignment_rows,
-        (
-            select coalesce(sum(events_read), 0)
-            from {{ plan.partitions }}
-            where batch_day in (select day from {{ candidates }})
-        ) as event_rows
+        max(assignment_rows) as assignment_rows,
+        max(event_rows) as event_rows
     from {{ candidates }}
+    cross join
+        (
+            select coalesce(sum(assignment_rows), 0) as assignment_rows
+            from {{ plan.experiments }}
+            semi join {{ candidates }} using (experiment_id)
+        )
+    cross join
+        (
+            select coalesce(sum(events_read), 0) as event_rows
+            from {{ plan.partitions }}
+            semi join {{ candidates }} on batch_day = day
+        )
     where action = 'confirm'
     group by check_name, column_name
 {% endmacro %}
 
-{# The notices about the batches in `records`. An acknowledged partial load has its caveat already. #}
-{% macro select_quality_notices(context, plan, records) %}
+{# The notices about the batches in the store. An acknowledged partial load has its caveat already. #}
+{% macro select_quality_notices(context, plan) %}
     {% set closing_day = "end_day + " ~ unlinked.get_limits().grace_days %}
     {% set incidents %}
         with
             batches as (
-                select * from ({{ unlinked.select_batch_names(plan, records) }}) as batch_names
+                select * from ({{ unlinked.select_batch_names(plan, context.store) }}) as batch_names
                 where experiment_id in (select experiment_id from {{ plan.experiments }} where is_same_timezone)
             ),
 
@@ -137,7 +141,7 @@
         union all
         select experiment_id, metric, min(occurred_day), sum(row_count), null, 'events_after_close'
         from (select distinct experiment_id, metric, event_name, start_day, end_day from batches) as metrics
-        inner join ({{ unlinked.select_arrivals(plan.partitions) }}) as arrivals on metrics.event_name = arrivals.event_name
+        inner join ({{ unlinked.select_arrivals(plan.partitions) }}) as arrivals using (event_name)
         where loaded_day > {{ closing_day }} and occurred_day between start_day and end_day
         group by experiment_id, metric
     {% endset %}
@@ -157,6 +161,6 @@
     {% set text = "replace(replace(replace(%s, '{count}', %s), '{date}', %s), '{days}', %s)" | format(
         message, unlinked.format_integer("row_count"), unlinked.format_date("day"), unlinked.format_integer("coalesce(expected_count, 0)")
     ) %}
-    select {{ unlinked.select_error_columns(none, text, "row_count", "metric", "day", is_hold) }}
-    from ({{ incidents }}) as incidents
+    {% set rows = "(select *, " ~ text ~ " as text from (" ~ incidents ~ ") as incidents)" %}
+    {{ unlinked.select_errors("{check_name}", rows, "{text}", "row_count", "metric", "day", is_hold) }}
 {% endmacro %}

@@ -44,33 +44,35 @@
     they make up a shortfall of that day and not much more, or are not many more than usually arrive late.
 #}
 {% macro select_replay_anomalies(context, partitions, arrivals) %}
-    {% set earlier = "over (partition by event_name, occurred_day order by batch_day range between unbounded preceding and 1 preceding)" %}
+
     {% set week = unlinked.over_previous_week("event_name", "occurred_day") %}
-    {% set by_day = "over (partition by event_name order by occurred_day)" %}
+
+    {% set same_lag = unlinked.over_previous_week("event_name, batch_day - occurred_day", "occurred_day") %}
     {% set is_replay = "overlap_rows >= 20 and match_evidence >= 6 and matched_rows >= overlap_rows / 2"
         ~ " and not coalesce(abs(earlier_rows + row_count - usual_rows) < overlap_rows / 8, false)" %}
     {% set excess_share = "(overlap_rows - 2 * sqrt(overlap_rows)) / earlier_rows" %}
     with
+        hourly as ({{ unlinked.select_overlaps(context, partitions) }}),
+
         deliveries as (
             select
                 arrivals.*,
                 overlap_rows as hourly_overlap_rows,
                 matched_rows,
                 match_evidence,
-                sum(row_count) {{ earlier }} as earlier_rows,
-                coalesce(sum(profiled_rows) {{ earlier }}, 0) as profiled_rows,
-                coalesce(
-                    sum(case when is_deleted then row_count end) {{ earlier }}, 0
-                ) as purged_rows,
-                min(lost_write_id) {{ earlier }} as purged_write_id,
-                min(batch_day) {{ earlier }} as first_batch_day,
-                sum(
-                    case when row_count >= events_read / 2 then lost_rows end
-                ) {{ earlier }} as vanished_rows
+                sum(row_count) over earlier as earlier_rows,
+                coalesce(sum(profiled_rows) over earlier, 0) as profiled_rows,
+                coalesce(sum(if(is_deleted, row_count, 0)) over earlier, 0) as purged_rows,
+                min(lost_write_id) over earlier as purged_write_id,
+                min(batch_day) over earlier as first_batch_day,
+                sum(if(row_count >= events_read / 2, lost_rows, 0)) over earlier as vanished_rows
             from {{ arrivals }} as arrivals
-            left join
-                ({{ unlinked.select_overlaps(context, partitions) }}) as hourly using (
-                    event_name, batch_day, occurred_day
+            left join hourly using (event_name, batch_day, occurred_day)
+            window
+                earlier as (
+                    partition by event_name, occurred_day
+                    order by batch_day
+                    range between unbounded preceding and 1 preceding
                 )
         ),
 
@@ -80,11 +82,12 @@
                 occurred_day,
                 sum(max(row_count)) {{ week }} as week_rows,
                 greatest(
-                    avg(max(row_count)) {{ week }}, lag(max(row_count)) {{ by_day }}
+                    avg(max(row_count)) {{ week }}, lag(max(row_count)) over by_day
                 ) as usual_rows,
-                lead(max(row_count)) {{ by_day }} as next_rows
+                lead(max(row_count)) over by_day as next_rows
             from {{ arrivals }}
             group by event_name, occurred_day
+            window by_day as (partition by event_name order by occurred_day)
         ),
 
         overlaps_by_day as (
@@ -103,19 +106,11 @@
         compared as (
             select
                 *,
+                coalesce(sum(overlap_rows) {{ same_lag }}, 0) / week_rows as usual_share,
                 coalesce(
-                    sum(
-                        overlap_rows
-                    ) {{ unlinked.over_previous_week("event_name, batch_day - occurred_day", "occurred_day") }},
-                    0
-                )
-                / week_rows as usual_share,
-                coalesce(
-                    earlier_rows + row_count - overlap_rows / 2 < coalesce(
-                        usual_rows, case when overlap_rows >= 0.6 * earlier_rows then next_rows end
-                    ),
-                    false
-                ) as fills_shortfall
+                    usual_rows, if(overlap_rows >= 0.6 * earlier_rows, next_rows, 0), 0
+                ) as full_rows,
+                earlier_rows + row_count - overlap_rows / 2 < full_rows as fills_shortfall
             from overlaps_by_day
         )
 

@@ -32,6 +32,8 @@
             group by all
         ),
 
+        loads as (select *, loaded_day as day from {{ partitions }} where batch_day = loaded_day),
+
         totals as (
             select
                 day,
@@ -59,10 +61,7 @@
     from days
     left join delivered using (event_name, day)
     left join totals using (day)
-    left join
-        (
-            select *, loaded_day as day from {{ partitions }} where batch_day = loaded_day
-        ) as partitions using (event_name, day)
+    left join loads using (event_name, day)
 {% endmacro %}
 
 {#
