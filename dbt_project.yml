@@ -11,6 +11,7 @@ flags:
 
 models:
   unlinked:
+    +materialized: "{{ 'unlinked_view' if target.type == 'duckdb' else 'view' }}"
     +pre-hook: "{{ unlinked.validate_not_cloning() }}"
 
 # Spark's session outlives a failed model, and would keep its ids and key. DuckDB gets no hook.

@@ -80,6 +80,6 @@
 
 {# The body of a record type's view. #}
 {% macro define_record_view(kind) %}
-    {{ config(enabled=unlinked.is_enabled("experiments"), materialized="view") }}
+    {{ config(enabled=unlinked.is_enabled("experiments")) }}
     {{ unlinked.select_record_type(ref("unlinked", "unlinked_store"), kind) }}
 {% endmacro %}

@@ -1,7 +1,6 @@
 {{
     config(
         enabled=unlinked.is_publishing(),
-        materialized="view",
         pre_hook="{{ unlinked.publish_during_build() }}",
     )
 }}

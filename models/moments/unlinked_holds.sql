@@ -1,7 +1,6 @@
 {{
     config(
         enabled=unlinked.is_enabled("experiments"),
-        materialized="view",
         pre_hook=["{{ unlinked.fold_migrated_days() }}", "{{ unlinked.retry_blocked_batches() }}"],
         post_hook="{{ unlinked.raise_blocking_errors() }}",
     )

@@ -1,4 +1,4 @@
-{{ config(enabled=unlinked.is_enabled("experiments"), materialized="view") }}
+{{ config(enabled=unlinked.is_enabled("experiments")) }}
 
 {% set definitions = {"enrollment": unlinked.get_experiment_fields(), "ledger": unlinked.get_metric_spec_fields()} %}
 {% set array_types = [unlinked.get_array_type("double"), unlinked.get_array_type("bigint")] if execute else [] %}

@@ -1,3 +1,3 @@
-{{ config(enabled=unlinked.is_enabled("experiments"), materialized="view") }}
+{{ config(enabled=unlinked.is_enabled("experiments")) }}
 
 {{ unlinked.select_pending_days(ref("unlinked", "unlinked_store")) }}

@@ -1,4 +1,4 @@
-{{ config(enabled=unlinked.is_enabled("experiments"), materialized="view") }}
+{{ config(enabled=unlinked.is_enabled("experiments")) }}
 
 select
     case

@@ -1,4 +1,4 @@
-{{ config(materialized="view", enabled=unlinked.has_estimates("experiments")) }}
+{{ config(enabled=unlinked.has_estimates("experiments")) }}
 
 with
     history as (

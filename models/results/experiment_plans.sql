@@ -1,4 +1,4 @@
-{{ config(materialized="view", enabled=unlinked.has_estimates("experiments")) }}
+{{ config(enabled=unlinked.has_estimates("experiments")) }}
 
 -- The columns are those of the contract, in _results.yml.
 select {{ model.columns | join(", ") }}

@@ -1,4 +1,4 @@
-{{ config(materialized="view", enabled=unlinked.has_estimates("experiments")) }}
+{{ config(enabled=unlinked.has_estimates("experiments")) }}
 {% set experiments, variants = ref("unlinked", "unlinked_experiments"), ref("unlinked", "unlinked_variants") %}
 
 with

@@ -1,4 +1,4 @@
-{{ config(materialized="view", enabled=unlinked.has_estimates("surveys")) }}
+{{ config(enabled=unlinked.has_estimates("surveys")) }}
 
 select
     survey_id,

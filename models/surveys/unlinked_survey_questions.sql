@@ -1,4 +1,4 @@
-{{ config(materialized="view", enabled=unlinked.has_estimates("surveys")) }}
+{{ config(enabled=unlinked.has_estimates("surveys")) }}
 
 {% set required = ["survey_id", "question_id", "design"] %}
 {% set optional = unlinked.get_survey_override_columns() + unlinked.get_survey_design_columns() + [
