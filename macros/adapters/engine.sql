@@ -22,25 +22,19 @@
     {{ return(adapter.dispatch("supports_python_models", "unlinked")()) }}
 {% endmacro %}
 
-{# The default of unlinked_rows_at_a_time. #}
-{% macro get_default_rows_at_a_time() %}
-    {{ return(adapter.dispatch("get_default_rows_at_a_time", "unlinked")()) }}
-{% endmacro %}
-
 {# Public: the key ring as a SQL expression. The engine looks it up, so it is in no query text or plan. #}
 {% macro key_ring() %} {{ return(unlinked.render_dialect("key_ring")) }} {% endmacro %}
 
-{# How to stop the engine from writing readable ids to disk, or none if it can't write them. #}
-{% macro get_spill_fix() %}
-    {{ return(adapter.dispatch("get_spill_fix", "unlinked")()) }}
+{# Refuses a profile under which the engine would write keys or readable ids to a log or to disk. #}
+{% macro validate_profile() %}
+    {% do adapter.dispatch("validate_profile", "unlinked")() %}
 {% endmacro %}
 
-{# The names of the enabled settings that make the engine record keys or ids. #}
-{% macro find_logging_settings() %}
-    {{ return(adapter.dispatch("find_logging_settings", "unlinked")()) }}
-{% endmacro %}
-
-{# Whether the engine's other users can read the key ring. #}
-{% macro is_shared_server() %}
-    {{ return(adapter.dispatch("is_shared_server", "unlinked")()) }}
+{% macro refuse_spill(fix) %}
+    {% if not unlinked.is_confirmed(unlinked.get_setting("allow_spill")) %}
+        {% do unlinked.raise_error(
+            "this profile lets the engine spill readable unit ids to disk. " ~ fix
+            ~ " To accept spilling, on an encrypted disk for example, set the var unlinked_allow_spill to true."
+        ) %}
+    {% endif %}
 {% endmacro %}

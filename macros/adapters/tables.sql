@@ -114,6 +114,13 @@
     {% if unlinked.has_transactions() %} {% do unlinked.execute_statement("commit") %} {% endif %}
 {% endmacro %}
 
+{# Takes pairs of a table and a condition. Without transactions, they are deleted in order. #}
+{% macro delete_atomically(deletes) %}
+    {% call unlinked.run_in_transaction() %}
+        {% for table, condition in deletes %} {% do unlinked.delete_rows(table, condition) %} {% endfor %}
+    {% endcall %}
+{% endmacro %}
+
 {% macro get_suffixed_relation(relation, suffix) %}
     {{ return(relation.incorporate(path={"identifier": relation.identifier ~ "_" ~ suffix}, type="table")) }}
 {% endmacro %}
@@ -137,6 +144,15 @@
 {# The values of a query's first column. #}
 {% macro fetch_column(query) %}
     {{ return(adapter.add_query(query, auto_begin=false)[1].fetchall() | map("first") | list) }}
+{% endmacro %}
+
+{# A map from a query's first column to its second. #}
+{% macro fetch_map(query) %}
+    {{ return(dict(adapter.add_query(query, auto_begin=false)[1].fetchall())) }}
+{% endmacro %}
+
+{% macro list_columns(relation) %}
+    {{ return(adapter.add_query("select * from " ~ relation ~ " limit 0", auto_begin=false)[1].description | map("first") | list) }}
 {% endmacro %}
 
 {% macro count_rows(relation, condition="true") %}

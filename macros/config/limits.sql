@@ -24,6 +24,8 @@
         "verified_rows": 1000000,
         "metrics_at_a_time": 8,
         "bytes_per_row": 400,
+        "rows_in_memory": 1500000,
+        "rows_with_spill": 50000000,
         "cells_at_a_time": 4000000,
     }) }}
 {% endmacro %}

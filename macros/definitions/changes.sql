@@ -43,15 +43,13 @@
                 then
                     {{ unlinked.format_definition_value(field, unlinked.get_declared_value(field, "declared_spec." if field in spec_fields else "")) }}
             {% endfor %}
-        end as field_value
+        end as field_value,
+        cast(null as bigint) as write_id
     from {{ rows }}
     cross join
-        (
-            values
-                {% for field in fields %}
-                    ('{{ unlinked.get_input_column_name(field) }}'){{ "," if not loop.last }}
-                {% endfor %}
-        ) as fields(field_name)
+        (values ('{{ unlinked.get_input_column_name(fields | join("'), ('")) }}')) as fields(
+            field_name
+        )
 {% endmacro %}
 
 {#
@@ -69,34 +67,28 @@
     {% set arm = "variant || ' ' || " ~ unlinked.format_decimal("round(100 * allocation, 2)")
         ~ " || '%' || case when phase > 0 then ' in phase ' || " ~ unlinked.format_integer("phase + 1") ~ " else '' end" %}
     with
-        started as (
+        stored as (
+            select experiment_id, max(batch_date) as last_date
+            from {{ context.ledger }}
+            group by experiment_id
+        ),
+
+        arms as (
             select
-                experiments.*,
-                {{ unlinked.cast_text("null") }} as metric,
-                control_variant,
-                allocation,
-                last_date
-            from {{ context.experiments }} as experiments
-            inner join
-                (
-                    select experiment_id, max(batch_date) as last_date
-                    from {{ context.store }}
-                    where kind = 'ledger'
-                    group by experiment_id
-                ) as stored
-                on experiments.experiment_id = stored.experiment_id
-            inner join
-                (
-                    select
-                        experiment_id,
-                        min(case when is_control then variant end) as control_variant,
-                        {{ unlinked.join_array("array_sort(array_agg(" ~ arm ~ "))", "', '") }}
-                        as allocation
-                    from {{ context.variants }}
-                    group by experiment_id
-                    having count(validation_error) = 0
-                ) as arms
-                on experiments.experiment_id = arms.experiment_id
+                experiment_id,
+                min(case when is_control then variant end) as control_variant,
+                {{ unlinked.join_array("array_sort(array_agg(" ~ arm ~ "))", "', '") }}
+                as allocation
+            from {{ context.variants }}
+            group by experiment_id
+            having count(validation_error) = 0
+        ),
+
+        started as (
+            select *, {{ unlinked.cast_text("null") }} as metric
+            from {{ context.experiments }}
+            inner join stored using (experiment_id)
+            inner join arms using (experiment_id)
             where validation_error is null
         ),
 
@@ -106,13 +98,9 @@
 
         -- The declared value has no write_id.
         versions as (
-            select *, cast(null as bigint) as write_id
-            from
-                (
-                    {{ unlinked.select_field_values("started", experiment_fields) }}
-                    union all
-                    {{ unlinked.select_field_values("valid_metrics", metric_fields) }}
-                ) as declared
+            {{ unlinked.select_field_values("started", experiment_fields) }}
+            union all
+            {{ unlinked.select_field_values("valid_metrics", metric_fields) }}
             union all
             select experiment_id, metric, field_name, field_value, write_id
             from {{ context.store }}
@@ -139,16 +127,13 @@
     }, ["field_name", "field_value"]) }}
     from compared
     inner join started on compared.experiment_id = started.experiment_id
+    anti join
+        {{ context.metrics }} as invalid
+        on invalid.validation_error is not null
+        and {{ unlinked.match_columns("invalid", "compared", ["experiment_id", "metric"]) }}
     where
         coalesce(field_value, '') <> coalesce(recorded_value, '')
         and (last_date >= starts_on or not is_baseline)
-        and not exists (
-            select 1
-            from {{ context.metrics }} as invalid
-            where
-                invalid.validation_error is not null
-                and {{ unlinked.match_columns("invalid", "compared", ["experiment_id", "metric"]) }}
-        )
 {% endmacro %}
 
 {% macro record_definitions(context) %}

@@ -34,25 +34,31 @@
         unique_rows as (
             select
                 *,
+                count(*) over (partition by matched_experiment_id, metric) as row_count,
                 case
                     when {{ unlinked.get_lookback() }} = 'window' then window_end_micros - 1
                 end as closing_offset_micros
-            from
-                (
-                    select
-                        *,
-                        count(*) over (partition by matched_experiment_id, metric) as row_count,
-                        row_number() over (
-                            partition by matched_experiment_id, metric
-                            order by event_name, aggregation
-                        ) as row_index
-                    from matched
-                    where matched_experiment_id is not null
-                ) as numbered
-            where row_index = 1
+            from matched
+            where matched_experiment_id is not null
+            qualify
+                row_number() over (
+                    partition by matched_experiment_id, metric order by event_name, aggregation
+                )
+                = 1
         ),
 
         declared as ({{ unlinked.select_entry_offsets("unique_rows", "stored_metrics") }}),
+
+        named_roles as (
+            {% for role in ["goal", "guardrail"] %}
+                select
+                    experiment_id,
+                    '{{ role }}' as metric_role,
+                    {{ unlinked.unnest_array(unlinked.split_string(role ~ "_metrics", "|")) }}
+                    as metric
+                from {{ experiments }} {{ "union all" if not loop.last }}
+            {% endfor %}
+        ),
 
         roles as (
             select
@@ -61,17 +67,7 @@
                 min(metric) as metric,
                 min(metric_role) as metric_role,
                 min(metric_role) <> max(metric_role) as has_both_roles
-            from
-                (
-                    {% for role in ["goal", "guardrail"] %}
-                        select
-                            experiment_id,
-                            '{{ role }}' as metric_role,
-                            {{ unlinked.unnest_array(unlinked.split_string(role ~ "_metrics", "|")) }}
-                            as metric
-                        from {{ experiments }} {{ "union all" if not loop.last }}
-                    {% endfor %}
-                ) as named
+            from named_roles
             group by experiment_id, lower(metric)
         ),
 

@@ -43,7 +43,7 @@
 {# Each stored metric's spec. The store is built from the definitions, so `ref` would be a cycle. A spec is null until a migration. #}
 {% macro select_stored_metrics() %}
     {% set store = execute and unlinked.find_model_relation("unlinked_store") %}
-    {% set columns = unlinked.describe_relation(store) | map("first") | list if store else [] %}
+    {% set columns = unlinked.list_columns(store) if store else [] %}
     {% set is_current = "event_names" in columns %}
     select
         experiment_id,

@@ -36,23 +36,19 @@
 {# The readable seeds behind a role, as (seed, file) pairs. #}
 {% macro get_input_seeds(role) %}
     {% set seeds = [] %}
-    {% set path = unlinked.get_input_path(role) | join(".") %}
-    {% if execute and not flags.EMPTY %}
-        {% for id in ["seed." ~ path, "model." ~ path] if id in graph.nodes %}
-            {% for seed in unlinked.find_upstream_seeds(graph.nodes[id]) %}
-                {% do seeds.append((seed, unlinked.describe_seed(seed))) %}
-            {% endfor %}
-        {% endfor %}
-    {% endif %}
+    {% for seed in (unlinked.list_upstream_nodes(role) if execute and not flags.EMPTY else []) if seed.resource_type == "seed" %}
+        {% do seeds.append((seed, unlinked.describe_seed(seed))) %}
+    {% endfor %}
     {{ return(seeds | selectattr(1) | list) }}
 {% endmacro %}
 
 {# Compiling, as for the docs, must not fail on a seed that is yet to be reloaded. #}
 {% macro is_only_compiling() %} {{ return(flags.WHICH in ("compile", "generate")) }} {% endmacro %}
 
-{# The seeds that a node is, or is built from. #}
-{% macro find_upstream_seeds(node) %}
-    {% set nodes = [node] %}
+{# The model or seed of a role, and the nodes that it is built from. #}
+{% macro list_upstream_nodes(role) %}
+    {% set package, name = unlinked.get_input_path(role) %}
+    {% set nodes = graph.nodes.values() | selectattr("name", "eq", name) | selectattr("package_name", "eq", package) | list %}
     {% set visited_ids = [] %}
     {# The loop also visits the nodes that it appends. #}
     {% for child in nodes %}
@@ -60,7 +56,7 @@
             {% do visited_ids.append(id) %} {% do nodes.append(graph.nodes[id]) %}
         {% endfor %}
     {% endfor %}
-    {{ return(nodes | selectattr("resource_type", "eq", "seed") | list) }}
+    {{ return(nodes) }}
 {% endmacro %}
 
 {# The result of read_seed_file, with the seed's table and both sets of columns by normalized name. #}

@@ -20,11 +20,7 @@
         from {{ plan.metrics }} as metrics
         inner join {{ plan.experiments }} as experiments using (experiment_id)
         semi join {{ plan.pending_batches }} as batches using (experiment_id, metric)
-        where {{ unlinked.has_unresolved_cap() }} and not exists (
-            select 1 from {{ plan.errors }} as errors
-            where is_hold and check_name <> 'cap' and errors.experiment_id = metrics.experiment_id
-                and coalesce(errors.metric, metrics.metric) = metrics.metric
-        )
+        where {{ unlinked.has_unresolved_cap() }} and not {{ unlinked.is_held(plan, "metrics", "check_name <> 'cap'") }}
     {% endset %}
     {% set caps = [] %}
     {% for metric in unlinked.fetch_rows(query) %}
@@ -85,7 +81,7 @@
                     sum({{ unlinked.apply_limits("amount", [day_cap]) }}) as amount
                 from {{ amounts }}
                 where not is_outcome
-                group by unit_key, is_outcome
+                group by all
             {% endif %}
         ),
 

@@ -4,8 +4,7 @@
 #}
 {% macro acknowledge(check_name, experiment_id=none, metric=none, day=none, note=none) %}
     {% set store = unlinked.get_built_store() %}
-    {% do unlinked.commit_transaction() %}
-    {% do unlinked.open_store(store) %}
+
     {% if unlinked.validate_store_format(store).needs_migration %}
         {% do unlinked.raise_error("the store is in an earlier format. Run `dbt run` first, which migrates it.") %}
     {% endif %}
@@ -71,7 +70,7 @@
         )
 
     select
-        report.experiment_id,
+        experiment_id,
         metric,
         check_name,
         -- A loss of assignments belongs to the next day, also where it blocks a restatement.
@@ -81,11 +80,11 @@
             date '1970-01-01'
         ) as batch_date,
         false as is_health_row
-    from {{ report }} as report
-    left join stored on report.experiment_id = stored.experiment_id
+    from {{ report }}
+    left join stored using (experiment_id)
     {% if health or experiment_id is not none %}
         union all
-        select health.experiment_id, null, check_name, last_date, true
+        select experiment_id, null, check_name, last_date, true
         from
             (
                 {% if health %}
@@ -96,20 +95,13 @@
                         {{ unlinked.quote_literal(check_name) }} as check_name
                 {% endif %}
             ) as health
-        inner join stored on health.experiment_id = stored.experiment_id
-        where
-            not exists (
-                select 1
-                from {{ report }} as report
-                where
-                    report.experiment_id = health.experiment_id
-                    and report.check_name = health.check_name
-            )
+        inner join stored using (experiment_id)
+        anti join {{ report }} using (experiment_id, check_name)
     {% endif %}
 {% endmacro %}
 
 {% macro validate_acknowledgeable(incidents, check_name) %}
-    {% set reported = unlinked.fetch_rows("select distinct check_name from (" ~ incidents ~ ") as incidents order by 1") | map(attribute="check_name") | list %}
+    {% set reported = unlinked.fetch_column("select distinct check_name from (" ~ incidents ~ ") order by 1") %}
     {% set checks, names = unlinked.get_checks(), [] %}
     {% for name in reported if checks.get(name, {}).acknowledgement %}
         {% do names.append(name) %}

@@ -25,8 +25,21 @@
     {% if not store %}
         {% do unlinked.raise_error("nothing is stored yet. Run `dbt run` first.") %}
     {% endif %}
+    {% do unlinked.commit_transaction() %}
+    {% do unlinked.open_store(store) %}
     {{ return(store) }}
 {% endmacro %}
 
 {# `confirm: "false"` must not count as yes. #}
 {% macro is_confirmed(confirm) %} {{ return(confirm | string | lower == "true") }} {% endmacro %}
+
+{# Makes the `deletes` of delete_atomically, which `summary` describes. Without `confirm: true` it only says so. #}
+{% macro delete_if_confirmed(confirm, deletes, summary, next_step="") %}
+    {% if unlinked.is_confirmed(confirm) %}
+        {% do unlinked.delete_atomically(deletes) %}
+        {% do unlinked.log_info("deleted " ~ summary ~ "." ~ next_step) %}
+    {% else %}
+        {% do unlinked.log_info("dry run: would delete " ~ summary ~ ", for good. Add `confirm: true` to delete them.") %}
+    {% endif %}
+    {% do unlinked.release_all() %}
+{% endmacro %}

@@ -4,7 +4,7 @@
 #}
 {% macro drop_segments(experiment_id, confirm=false) %}
     {% set store = unlinked.get_built_store() %}
-    {% do unlinked.open_store(store) %}
+
     {% set experiments = unlinked.create_temp_table("staged_experiments", unlinked.select_experiment_definitions()) %}
     {% set is_own = "experiment_id = " ~ unlinked.quote_literal(experiment_id) %}
     {% set names = unlinked.fetch_rows(
@@ -15,20 +15,12 @@
             "experiment '" ~ experiment_id ~ "' has no stored column that its segment_by lacks. Remove the column there first."
         ) %}
     {% endif %}
-    {% set summary = "the sums by " ~ names | join(", ") ~ " of experiment " ~ experiment_id %}
     {% set is_removed = is_own ~ " and segment_name in (" ~ unlinked.quote_literals(names) ~ ")" %}
-    {% if unlinked.is_confirmed(confirm) %}
-        {% call unlinked.run_in_transaction() %}
-            {% do unlinked.delete_rows(
-                unlinked.get_pending_table(store), "moment_id in (select moment_id from " ~ store ~ " where " ~ is_removed ~ ")"
-            ) %}
-            {% do unlinked.delete_rows(store, is_removed) %}
-        {% endcall %}
-        {% do unlinked.log_info("deleted " ~ summary ~ ".") %}
-    {% else %}
-        {% do unlinked.log_info("dry run: would delete " ~ summary ~ ", for good. Add `confirm: true` to delete them.") %}
-    {% endif %}
-    {% do unlinked.release_all() %}
+    {% set is_pending = "moment_id in (select moment_id from " ~ store ~ " where " ~ is_removed ~ ")" %}
+    {% do unlinked.delete_if_confirmed(
+        confirm, [(unlinked.get_pending_table(store), is_pending), (store, is_removed)],
+        "the sums by " ~ names | join(", ") ~ " of experiment " ~ experiment_id,
+    ) %}
 {% endmacro %}
 
 {# The stored segment columns of `experiments` that their segment_by doesn't name. #}

@@ -17,9 +17,9 @@
     {% set relation = unlinked.get_raw_table(table, "assignments", unlinked.list_scanned_tables(context.assignments)) %}
     {% set raw_columns = unlinked.describe_raw_assignments(relation, table, columns) %}
     {% set high_watermark = unlinked.get_store_progress(context.store).high_watermark %}
-    {% set finished_ids = unlinked.fetch_rows(
+    {% set finished_ids = unlinked.fetch_column(
         "select experiment_id from " ~ operation.plan.experiments ~ " where " ~ unlinked.is_finished(high_watermark)
-    ) | map(attribute="experiment_id") | list %}
+    ) %}
     {% if finished_ids %}
         {% do unlinked.validate_purge_owner(
             context.store, context.event_tables, [{"loaded_day": high_watermark, "event_name": none}], unlinked.is_confirmed(take_ownership)

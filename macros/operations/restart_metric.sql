@@ -16,15 +16,10 @@
     {% for row in metrics if row.metric in keys or row.ratio_key in keys %}
         {% do names.append(row.metric) %}
     {% endfor %}
-    {% set summary = "the stored days of " ~ names | join(", ") ~ " in experiment " ~ experiment_id %}
-    {% if unlinked.is_confirmed(confirm) %}
-        {% do unlinked.delete_metrics(operation.context.store, unlinked.create_temp_table(
-            "restarted_metrics", "select * from " ~ operation.plan.metrics ~ " where experiment_id = " ~ unlinked.quote_literal(experiment_id)
-            ~ " and metric in (" ~ unlinked.quote_literals(names) ~ ")"
-        )) %}
-        {% do unlinked.log_info("deleted " ~ summary ~ ". The next run measures from the days that the source has.") %}
-    {% else %}
-        {% do unlinked.log_info("dry run: would delete " ~ summary ~ ", for good. Add `confirm: true` to delete them.") %}
-    {% endif %}
-    {% do unlinked.release_all() %}
+    {% set condition = "experiment_id = " ~ unlinked.quote_literal(experiment_id) ~ " and metric in (" ~ unlinked.quote_literals(names) ~ ")" %}
+    {% do unlinked.delete_if_confirmed(
+        confirm, unlinked.list_metric_deletes(operation.context.store, condition),
+        "the stored days of " ~ names | join(", ") ~ " in experiment " ~ experiment_id,
+        " The next run measures from the days that the source has.",
+    ) %}
 {% endmacro %}

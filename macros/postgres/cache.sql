@@ -75,9 +75,7 @@
 
 {# The names of the standard event columns, and of those that a definition reads. #}
 {% macro list_read_event_columns(context, specs) %}
-    {% set names = ["unit_id", "event_name", "occurred_at", "loaded_at", "value", "event_id"] %}
-    {% set query = "select distinct unit_id_column as name from " ~ context.experiments %}
-    {% do names.extend(unlinked.fetch_rows(query) | map(attribute="name")) %}
+    {% set names = ["unit_id", "event_name", "occurred_at", "loaded_at", "value", "event_id"] + context.unit_id_columns %}
     {% do names.extend(specs.values() | map(attribute="value_column")) %}
     {% set filters = specs.values() | map(attribute="filter_sql") | select | join(" ") %}
     {% for name, column in context.event_columns.items() if column.sql in filters %}

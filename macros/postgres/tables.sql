@@ -40,9 +40,7 @@
         from pg_attribute
         where attrelid = {{ class.oid if class else 0 }} and not attisdropped
     {% endset %}
-    {% set existing = unlinked.fetch_postgres_rows(table.database, query) %}
-    {% set existing_types = dict(zip(existing | map(attribute="name"), existing | map(attribute="type"))) %}
-    {% set changes = [] %}
+    {% set existing_types, changes = unlinked.fetch_map("from " ~ unlinked.render_postgres_query(table.database, query)), [] %}
     {% for column_name, duckdb_type in columns %}
         {% set column, type = unlinked.quote_identifier(column_name), unlinked.get_postgres_type(duckdb_type) or "text" %}
         {% if column_name not in existing_types %}

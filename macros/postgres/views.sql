@@ -19,12 +19,7 @@
         from duckdb_views()
         where not internal and body <> ''
     {% endset %}
-    {% set bodies = {} %}
-    {% for view in unlinked.fetch_rows(query) %}
-        {% do bodies.update({view.name: view.body}) %}
-    {% endfor %}
-    {% set name = unlinked.format_table_name(relation) %}
-    {{ return(unlinked.inline_relation(name, bodies, replacements) or relation | string) }}
+    {{ return(unlinked.inline_relation(unlinked.format_table_name(relation), unlinked.fetch_map(query), replacements) or relation | string) }}
 {% endmacro %}
 
 {# The relation that stands for `name`, or none if it is neither replaced nor one of `bodies`. #}

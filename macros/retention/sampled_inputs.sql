@@ -5,9 +5,8 @@
 {% macro validate_unsampled_inputs() %}
     {% set nodes = {} %}
     {% for role in ["assignments", "events", "identities"] %}
-        {% set package, name = unlinked.get_input_path(role) %}
-        {% for node in graph.nodes.values() if node.name == name and node.package_name == package %}
-            {% do unlinked.collect_upstream_models(node, nodes) %}
+        {% for node in unlinked.list_upstream_nodes(role) if node.resource_type == "model" %}
+            {% do nodes.update({node.unique_id: node}) %}
         {% endfor %}
     {% endfor %}
     {% set relations = [] %}
@@ -33,14 +32,4 @@
             {% endif %}
         {% endfor %}
     {% endfor %}
-{% endmacro %}
-
-{# Adds `node` and the models upstream of it to the map `nodes`. #}
-{% macro collect_upstream_models(node, nodes) %}
-    {% if node.resource_type == "model" and node.unique_id not in nodes %}
-        {% do nodes.update({node.unique_id: node}) %}
-        {% for parent in node.depends_on.nodes if parent in graph.nodes %}
-            {% do unlinked.collect_upstream_models(graph.nodes[parent], nodes) %}
-        {% endfor %}
-    {% endif %}
 {% endmacro %}

@@ -23,6 +23,7 @@
         statements={},
         **unlinked.describe_raw_inputs()
     ) %}
+    {% do context.update(unit_id_columns=unlinked.fetch_column("select distinct unit_id_column from " ~ context.experiments)) %}
     {% do unlinked.validate_column_types(context) %}
     {% do unlinked.commit_transaction() %}
     {% set keys = unlinked.create_sensitive_temp_table("keys", unlinked.select_keys()) %}

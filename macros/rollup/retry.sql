@@ -15,7 +15,7 @@
         {% do unlinked.release_all() %}
         {% for cell in ["cluster", "subset"] %}
             {% set rows = unlinked.select_moment_rows(operation.context.store, cell) %}
-            {% do unlinked.replace_rows(ref("unlinked", cell ~ "_moments"), "true", run_query("select * from (" ~ rows ~ ") as cells limit 0").column_names, rows) %}
+            {% do unlinked.replace_rows(ref("unlinked", cell ~ "_moments"), "true", unlinked.list_columns("(" ~ rows ~ ")"), rows) %}
         {% endfor %}
         {% do unlinked.log_info("retried the held days. Run `dbt run` to refresh the results.") %}
     {% endif %}

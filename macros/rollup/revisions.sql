@@ -20,7 +20,8 @@
             ) %}
         {% endfor %}
         {% if rows %}
-            {% do unlinked.delete_metrics(context.store, restated) %}
+            {% set is_restated = "(experiment_id, coalesce(metric, '')) in (select experiment_id, metric from " ~ restated ~ ")" %}
+            {% do unlinked.delete_atomically(unlinked.list_metric_deletes(context.store, is_restated)) %}
             {% set plan = unlinked.restage_metrics(context) %}
         {% endif %}
     {% endif %}
@@ -52,13 +53,9 @@
         and count(if(lost_day >= greatest(metrics.first_day, earliest_day), 1, null)) over ratio = 0
 {% endmacro %}
 
-{# Deletes the sums of `metrics`, a relation of experiment_id and metric. A pending day counts only while the store has its batch. #}
-{% macro delete_metrics(store, metrics) %}
-    {% set is_listed = "(experiment_id, coalesce(metric, '')) in (select experiment_id, metric from " ~ metrics ~ ")" %}
-    {% call unlinked.run_in_transaction() %}
-        {% do unlinked.delete_rows(store, "kind in ('ledger', 'moments', 'window') and " ~ is_listed) %}
-        {% do unlinked.delete_rows(unlinked.get_pending_table(store), is_listed) %}
-    {% endcall %}
+{# The deletes of the sums of the metrics that meet `condition`. A pending day counts only while the store has its batch. #}
+{% macro list_metric_deletes(store, condition) %}
+    {{ return([(store, "kind in ('ledger', 'moments', 'window') and " ~ condition), (unlinked.get_pending_table(store), condition)]) }}
 {% endmacro %}
 
 {# The staged metrics depend on the store, so they are built again. Returns the plan for them. #}

@@ -43,7 +43,7 @@
             ~ unlinked.get_format_version() ~ ". Upgrade the package."
         ) %}
     {% endif %}
-    {% set columns = run_query("select * from " ~ store ~ " limit 0").column_names %}
+    {% set columns = unlinked.list_columns(store) %}
     {{ return({"write_id": state.write_id, "columns": columns, "needs_migration": "write_rows" in columns}) }}
 {% endmacro %}
 

@@ -52,7 +52,12 @@
                 coalesce(arrival_rank <= size, false) as is_first,
                 -- An export may list the newest respondents first.
                 arrival_rank > count(*) over members - size as is_last
-            from (select *, id_hash % 256 as slot from respondents where id_hash is not null)
+            from
+                (
+                    select *, id_hash % (select max(end_slot) from {{ partitions }}) as slot
+                    from respondents
+                    where id_hash is not null
+                )
             left join slots using (question_index, wave, slot)
             window members as (partition by question_index, wave, first_slot)
         ),

@@ -21,17 +21,8 @@
     {% set columns = {} %}
     {% for parameter in ["segment_by", "covariates"] + unlinked.get_survey_design_columns() %}
         {% set names = "[" ~ parameter ~ "]" if parameter.endswith("_column") else parameter %}
-        {# The prefix keeps dbt from reading a name as a number. #}
-        {% set query %}
-            select distinct ':' || name
-            from (select unnest({{ names }}) as name from {{ questions }})
-            where name is not null
-            order by 1
-        {% endset %}
-        {% do columns.update({parameter: []}) %}
-        {% for row in (run_query(query) if execute else []) %}
-            {% do columns[parameter].append(row[0][1:]) %}
-        {% endfor %}
+        {% set query = "select distinct unnest(" ~ names ~ ") from " ~ questions ~ " order by 1" %}
+        {% do columns.update({parameter: unlinked.fetch_column(query) | select | list if execute else []}) %}
         {% for name in columns[parameter] if name in ("all", "answer", "respondent_id")
             and (parameter, name) != ("cluster_column", "respondent_id") %}
             {% do unlinked.raise_error(

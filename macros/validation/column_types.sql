@@ -9,8 +9,7 @@
             {% do unlinked.validate_id_precision("identities", context.identities, context.identity_columns, name) %}
         {% endfor %}
     {% endif %}
-    {% set unit_columns = unlinked.fetch_rows("select distinct unit_id_column as name from " ~ context.experiments) %}
-    {% for name in (["unit_id", "event_id"] + unit_columns | map(attribute="name") | list) | select("in", context.event_columns) %}
+    {% for name in (["unit_id", "event_id"] + context.unit_id_columns) | select("in", context.event_columns) %}
         {% do unlinked.validate_id_precision("events", context.events, context.event_columns, name) %}
     {% endfor %}
 {% endmacro %}

@@ -92,3 +92,16 @@
         ) %}
     {% endif %}
 {% endmacro %}
+
+{# Whether a blocking error that meets `condition` covers the metric of a row of `rows`. #}
+{% macro is_held(plan, rows, condition) -%}
+    exists (
+        select 1
+        from {{ plan.errors }} as errors
+        where
+            is_hold
+            and errors.experiment_id = {{ rows }}.experiment_id
+            and coalesce(errors.metric = {{ rows }}.metric, true)
+            and {{ condition }}
+    )
+{%- endmacro %}

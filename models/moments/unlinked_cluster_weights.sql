@@ -1,3 +1,1 @@
-{{ config(enabled=unlinked.is_enabled("experiments")) }}
-
-{{ unlinked.select_cluster_weights() }}
+{{ config(enabled=unlinked.is_enabled("experiments")) }} {{ unlinked.select_cluster_weights() }}

@@ -39,13 +39,13 @@
 
 {% macro default__find_tables(identifier) %}
     {% set query %}
-        select database_name, schema_name, table_name from duckdb_tables()
+        select database_name as database, schema_name as schema, table_name as identifier from duckdb_tables()
         where lower(table_name) = lower({{ unlinked.quote_literal(identifier) }}) and not temporary
         order by all
     {% endset %}
     {% set tables = [] %}
-    {% for database, schema, name in run_query(query) %}
-        {% do tables.append(api.Relation.create(database=database, schema=schema, identifier=name)) %}
+    {% for row in unlinked.fetch_rows(query) %}
+        {% do tables.append(api.Relation.create(**row)) %}
     {% endfor %}
     {{ return(tables) }}
 {% endmacro %}
@@ -53,12 +53,9 @@
 {% macro default__get_view_definitions(relations) %}
     {% set query %}
         select lower(concat_ws('.', database_name, schema_name, view_name)) as name, sql from duckdb_views()
-        where name in (
-            null{% for relation in relations %}, {{ unlinked.quote_literal(unlinked.format_table_name(relation)) }}{% endfor %}
-        )
+        where name in ({{ unlinked.quote_literals(unlinked.format_table_names(relations)) }})
     {% endset %}
-    {% set rows = unlinked.fetch_rows(query) %}
-    {{ return(dict(zip(rows | map(attribute="name"), rows | map(attribute="sql")))) }}
+    {{ return(unlinked.fetch_map(query)) }}
 {% endmacro %}
 
 {% macro default__qualify_table_name(parts) %}

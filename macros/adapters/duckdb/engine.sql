@@ -5,27 +5,23 @@
     {{ return(true) }}
 {% endmacro %}
 
-{% macro default__get_default_rows_at_a_time() %} {{ return(1500000) }} {% endmacro %}
-
-{% macro default__get_spill_fix() %}
-    {% set can_spill = unlinked.fetch_rows("select current_setting('temp_directory') <> '' as can_spill")[0].can_spill %}
-    {% if not can_spill %} {{ return(none) }} {% endif %}
-    {{ return(
-        'Run the package with a target that has `temp_directory: ""` under `settings` in profiles.yml, '
-        ~ "and give other targets `--exclude package:unlinked`."
-    ) }}
-{% endmacro %}
-
-{% macro default__find_logging_settings() %}
+{% macro default__validate_profile() %}
     {% set query %}
-        select name
-        from duckdb_settings()
-        where
-            name in ('log_query_path', 'enable_logging', 'enable_profiling')
-            and lower(value) not in ('', '0', 'false')
+        select name from duckdb_settings()
+        where name in ('log_query_path', 'enable_logging', 'enable_profiling') and lower(value) not in ('', '0', 'false')
         order by name
     {% endset %}
-    {{ return(unlinked.fetch_rows(query) | map(attribute="name") | list) }}
+    {% set settings = unlinked.fetch_column(query) %}
+    {% if settings %}
+        {% do unlinked.raise_error(
+            "this profile sets " ~ settings | join(", ") ~ ", so the engine can log the key and unit ids. "
+            ~ "Remove " ~ ("them" if settings[1:] else "it") ~ " from this target in profiles.yml, "
+            ~ "and delete the engine's log, which may already hold the key."
+        ) %}
+    {% elif unlinked.fetch_column("select current_setting('temp_directory')")[0] %}
+        {% do unlinked.refuse_spill(
+            'Run the package with a target that has `temp_directory: ""` under `settings` in profiles.yml, '
+            ~ "and give other targets `--exclude package:unlinked`."
+        ) %}
+    {% endif %}
 {% endmacro %}
-
-{% macro default__is_shared_server() %} {{ return(false) }} {% endmacro %}

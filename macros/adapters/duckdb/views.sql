@@ -14,7 +14,8 @@
     {% if digest in unlinked.fetch_column(query) %}
         {% call noop_statement("main", "unchanged") %} {{ sql }} {% endcall %}
     {% else %}
-        {% if existing and not existing.is_view %} {% do adapter.drop_relation(existing) %} {% endif %}
+        {% if existing and not existing.is_view %} {% do adapter.drop_relation(existing) %}
+        {% endif %}
         {% call statement("main") %}
             drop view if exists {{ view }}; {{ get_create_view_as_sql(view, sql) }}
             comment on view {{ view }} is '{{ digest }}'

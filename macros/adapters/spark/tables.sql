@@ -127,7 +127,7 @@
 {% macro spark__update_rows(relation, values, condition) %}
     {% if unlinked.count_rows(relation, condition) %}
         {% set columns = [] %}
-        {% for name in run_query("select * from " ~ relation ~ " limit 0").column_names %}
+        {% for name in unlinked.list_columns(relation) %}
             {% do columns.append(
                 "case when " ~ condition ~ " then " ~ values[name] ~ " else " ~ name ~ " end as " ~ name if name in values else name
             ) %}

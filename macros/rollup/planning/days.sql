@@ -125,8 +125,10 @@
 
 {# A group's runs of consecutive days that one statement sums. A link to earlier events is a late row. #}
 {% macro select_date_ranges(context, group, steps) %}
-    {% set memory_rows = (context.memory_bytes or 10 ** 15) / unlinked.get_limits().bytes_per_row %}
-    {% set size = context.rows_at_a_time or [unlinked.get_default_rows_at_a_time(), memory_rows / 3] | min %}
+    {% set limits, memory_bytes = unlinked.get_limits(), context.memory_bytes %}
+    {% set size = context.rows_at_a_time or (
+        [limits.rows_in_memory, memory_bytes / limits.bytes_per_row / 3] | min if memory_bytes else limits.rows_with_spill
+    ) %}
     select
         min(batch_day) as first_day,
         max(batch_day) as last_day,

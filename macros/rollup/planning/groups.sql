@@ -177,13 +177,13 @@
         "select loaded_day, event_name, batch_day from " ~ plan.partitions
         ~ " where batch_day <> loaded_day and not is_deleted and event_name is not null order by 1, 2"
     ) %}
-    {% set daily_names = unlinked.fetch_rows(unlinked.select_daily_names(context)) %}
+    {% set daily_names = unlinked.fetch_column(unlinked.select_daily_names(context)) %}
     {% set groups = unlinked.fetch_rows(unlinked.select_group_summaries(context, plan)) %}
     {% for group in groups %}
         {% do group.update(
             specs=specs.get(group.group_index, []),
             late_partitions=late_partitions,
-            daily_names=daily_names | map(attribute="event_name") | list,
+            daily_names=daily_names,
             segment_names=plan.segment_names if group.has_segments else [],
         ) %}
     {% endfor %}

@@ -304,13 +304,6 @@
     where
         (batch_day <= {{ context.through_day }} or is_restatement)
         and not {{ unlinked.has_unresolved_cap() }}
-        and not exists (
-            select 1
-            from {{ plan.errors }} as errors
-            where
-                errors.is_hold
-                and errors.experiment_id = pending.experiment_id
-                and coalesce(errors.metric, pending.metric) = pending.metric
-                and errors.from_day <= greatest(pending.batch_day, metrics.stored_through)
-        )
+        and
+        not {{ unlinked.is_held(plan, "pending", "from_day <= greatest(pending.batch_day, metrics.stored_through)") }}
 {% endmacro %}

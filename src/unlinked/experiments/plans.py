@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from unlinked.experiments.readers.declarations import DeclaredExperiment, Declar
 from unlinked.experiments.tables.comparisons import build_parameters
 
 DURATIONS = range(7, 57, 7)
-_DAY_MICROS = 86_400e6
+_DAY_MICROS = timedelta(days=1) / timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from unlinked.surveys.comparisons import compare_segments, compare_waves
 from unlinked.surveys.disclosure import MAX_UNPROTECTED_EPSILON
 from unlinked.surveys.disclosure.history import Histories, History, serialize_histories
 from unlinked.surveys.disclosure.migration import migrate_history
+from unlinked.surveys.disclosure.partitions import SLOT_COUNT
 from unlinked.surveys.moments import MomentReader
 from unlinked.surveys.questions import Question, QuestionKey, get_question_key, read_questions
 from unlinked.surveys.results import build_empty_rows, build_results
@@ -160,7 +161,7 @@ def _create_sums(
     session: DuckDBPyConnection, protected: Mapping[QuestionKey, int], histories: Histories
 ) -> None:
     """Gives SQL the protected questions' partitions, and runs the steps that depend on them."""
-    rows: list[Record] = [{"question_index": index} for index in protected.values()]
+    rows: list[Record] = [{"question_index": i, "end_slot": SLOT_COUNT} for i in protected.values()]
     rows += [
         {"question_index": protected[key], "wave": wave, **partition._asdict()}
         for (key, wave), history in histories.items()

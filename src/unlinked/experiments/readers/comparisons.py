@@ -110,10 +110,10 @@ class SeriesBuilder:
         cluster_count = max((min(r.cluster_count for r in pair) for pair in readers), default=1)
         names = covariate_names[: get_covariate_limit(cluster_count, len(metric.parts))]
         # A day's totals follow from the rows on both sides of it.
-        is_sparse = np.any(
-            [experiment.history.get_batch_column(p, "has_few_contributors") for p in metric.parts],
-            0,
-        )
+        flags = [
+            experiment.history.get_batch_column(p, "has_few_contributors") for p in metric.parts
+        ]
+        is_sparse = flags[0] + flags[-1] > 0
         is_sparse[:-1] |= is_sparse[1:]
         rounding_steps = np.zeros(len(reported_days))
         for reader in chain.from_iterable(readers) if len(reported_days) > 1 else ():
@@ -182,7 +182,7 @@ class SeriesBuilder:
         if names and len(shares) > 2:
             stored = [r for r in readers.values() if all(r.list_moments(names, "pre"))]
             unit_counts = sum((reader.unit_counts for reader in stored), np.zeros(len(days)))
-            totals = (r.read_sums(r.list_moments(names, "pre"), "total") for r in stored)
+            totals = (r.read_sums(r.list_moments(names, "pre")).total for r in stored)
             means = sum(totals, np.zeros((len(days), len(names)))) / unit_counts[:, None]
         # Units can also be counted after ends_on, by an assignment that arrives late.
         has_batch = (coverage.is_included & (experiment.days >= experiment.start_day)).cumsum() > 0
@@ -252,13 +252,15 @@ def _describe_events(moments: list[Moment], metric: DeclaredMetric) -> tuple[flo
 
 
 def _select_days(caveats: list[Caveat], days: Ints) -> tuple[Caveat, ...]:
-    selected = (
-        caveat
-        if isinstance(caveat.applies, bool)
-        else replace(caveat, applies=caveat.applies[days])
+    return tuple(
+        caveat if applies is True else replace(caveat, applies=applies)
         for caveat in caveats
+        if np.count_nonzero(applies := _get_flags(caveat.applies, days))
     )
-    return tuple(caveat for caveat in selected if np.count_nonzero(caveat.applies))
+
+
+def _get_flags(applies: Bools | bool, days: Ints) -> Bools | bool:
+    return applies if isinstance(applies, bool) else applies[days]
 
 
 def define_metric(metric: DeclaredMetric, design: RandomizedDesign | None) -> MetricDefinition:

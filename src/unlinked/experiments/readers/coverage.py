@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_, or_
 
 import numpy as np
 
@@ -54,7 +56,7 @@ def find_coverage(
     ]
     is_stored = days >= max(moment.first_day if moment else len(days) for moment in moments)
     is_rolled = experiment.find_rolled_days(metric.parts)
-    has_units = np.all([experiment.get_unit_counts(key, metric).units > 0 for key in keys], axis=0)
+    has_units = reduce(and_, (experiment.get_unit_counts(key, metric).units > 0 for key in keys))
 
     is_enrolled = sum(experiment.get_unit_counts(key).units for key in arm_keys) > 0
     is_counted = sum(experiment.get_unit_counts(key, metric).units for key in arm_keys) > 0
@@ -66,7 +68,7 @@ def find_coverage(
     if other.enrollment is not None:
         is_missed = experiment.is_measured & is_counted & (other.enrollment["is_present"] == 0)
         has_omissions |= is_missed.cumsum() > 0
-    has_enrolled_units = np.all([experiment.get_unit_counts(key).units > 0 for key in keys], axis=0)
+    has_enrolled_units = reduce(and_, (experiment.get_unit_counts(key).units > 0 for key in keys))
     return Coverage(is_rolled & is_stored & has_units, has_units, has_enrolled_units, has_omissions)
 
 
@@ -84,9 +86,9 @@ def list_coverage_caveats(
     if not phases:
         return [Caveat(NO_SHARED_PHASE)]
     is_early = experiment.days < first_day
-    has_units = np.any([phase.has_units for phase in phases], axis=0)
-    has_enrolled_units = np.any([phase.has_enrolled_units for phase in phases], axis=0)
-    has_omissions = np.any([phase.has_omissions for phase in phases], axis=0)
+    has_units = reduce(or_, (phase.has_units for phase in phases))
+    has_enrolled_units = reduce(or_, (phase.has_enrolled_units for phase in phases))
+    has_omissions = reduce(or_, (phase.has_omissions for phase in phases))
     is_rolled = [experiment.find_rolled_days([part]) for part in metric.parts]
     return [
         Caveat(NO_UNITS, is_early & ~has_enrolled_units),

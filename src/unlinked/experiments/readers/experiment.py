@@ -1,7 +1,8 @@
 """One experiment's declarations and history together."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 
 import numpy as np
 
@@ -100,13 +101,11 @@ class StoredExperiment:
 
     def find_rolled_days(self, parts: Sequence[str]) -> Bools:
         """(days,): whether every one of these series has the batch."""
-        is_rolled = self.history.get_batch_column(parts[0], "is_present") > 0
-        return is_rolled if len(parts) == 1 else is_rolled & self.find_rolled_days(parts[1:])
+        return self._find_days(parts, "is_present")
 
     def find_days_with_sums(self, parts: Sequence[str]) -> Bools:
         """(days,): whether the running sums of all these series are known as of the day."""
-        columns = [self.history.get_batch_column(part, "has_sums") for part in parts]
-        return np.asarray(np.all(columns, axis=0))
+        return self._find_days(parts, "has_sums")
 
     def get_unit_counts(
         self, key: PopulationKey, metric: DeclaredMetric | None = None
@@ -116,6 +115,9 @@ class StoredExperiment:
         if (key, window) not in self._unit_counts:
             self._unit_counts[key, window] = self._read_unit_counts(key, window)
         return self._unit_counts[key, window]
+
+    def _find_days(self, parts: Sequence[str], column: str) -> Bools:
+        return reduce(and_, (self.history.get_batch_column(part, column) > 0 for part in parts))
 
     def _read_unit_counts(self, key: PopulationKey, window: str | None) -> UnitCounts:
         history = self.history

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from duckdb import DuckDBPyConnection
@@ -12,14 +12,22 @@ from unlinked.experiments.arrays import Floats, Ints, split_runs
 from unlinked.experiments.readers.inputs import Inputs, build_experiment_filter, render_day_number
 from unlinked.experiments.readers.records import stack_arrays, unmask_arrays
 
-_SUMS = (
-    *("total", "events", "contributors", "unit_squares"),
-    *("batch_squares", "batch_count", "pooled_deviation"),
-)
+
+class Sums(NamedTuple):
+    """The exact sums of some moments, each as (days, moments)."""
+
+    total: Floats
+    contributors: Floats
+    unit_squares: Floats
+    batch_squares: Floats
+    batch_count: Floats
+    pooled_deviation: Floats
+
+
 _VALUES = (
     *("event_total", "event_deviations", "clusters", "subsets", "square_cells"),
     *("noise_variance", "square_noise_variance", "subset_noise_variance"),
-    *("later_contributors", "max_unit_experiments"),
+    *("later_contributors", "events", "max_unit_experiments"),
 )
 _BUCKET_SUMS = ("bucket_events", "bucket_totals", "bucket_squares")
 _ARRAYS = ("cluster_totals", "cluster_squares", "subset_totals", "bucket_lowers", "bucket_uppers")
@@ -53,16 +61,16 @@ class Moment:
         """As of the last stored day. Null is 0."""
         return float(self.stored[column][self.index])
 
-    def get_sums(self, column: str, days: Ints) -> Floats:
-        """(days,)"""
-        sums = np.append(self.pending[column][self.pending_rows], self.get_value(column))
-        return np.asarray(sums[self._count_pending(days)])
+    def get_sums(self, days: Ints) -> Floats:
+        """(days, fields of `Sums`)"""
+        sums = self.pending["sums"][self.pending_rows], self.stored["sums"][self.index, None]
+        return np.asarray(np.concatenate(sums)[self._count_pending(days)])
 
     def get_cells(self, column: str, days: Ints) -> Floats:
         """(days, cells): with all of the stored noise."""
-        stored = stack_arrays(self.stored[column][self.index : self.index + 1])
-        daily = stack_arrays(self.pending[column][self.pending_rows], stored.shape[1])
-        return self._subtract_later_days(stored, daily, days)
+        stored = self.stored[column][self.index]
+        daily = stack_arrays(self.pending[column][self.pending_rows], len(stored))
+        return self._subtract_later_days(np.asarray(stored), daily, days)
 
     def get_buckets(self, days: Ints) -> tuple[Floats, Floats, Floats]:
         """The lower and upper edges, and the events, totals and squares as (3, days, buckets)."""
@@ -85,7 +93,8 @@ class Moment:
         return np.asarray(pending_days.searchsorted(days + self.first_day_number, "right"))
 
     def _subtract_later_days(self, stored: Floats, daily: Floats, days: Ints) -> Floats:
-        later_sums = np.vstack([daily[::-1].cumsum(axis=0)[::-1], np.zeros_like(stored)])
+        later_sums = np.zeros((len(daily) + 1, daily.shape[1]))
+        daily[::-1].cumsum(axis=0, out=later_sums[-2::-1])
         return np.asarray(stored - later_sums[self._count_pending(days)])
 
 
@@ -103,17 +112,17 @@ def read_moments(
         return {
             name: unmask_arrays(column) if name in arrays else np.asarray(column)
             for name, column in fetched.items()
-        }
+        } | {"sums": np.column_stack([fetched[name] for name in Sums._fields])}
 
     keys = f"experiment_id, {key_columns}"
     stored = fetch_columns(
-        {name: name for name in (*_SUMS, *_VALUES)}
+        {name: name for name in (*Sums._fields, *_VALUES)}
         | {"measured_from": render_day_number("measured_from")},
         keys,
         f"({inputs.moments.sql_query()}) where {predicate}",
     )
     pending = fetch_columns(
-        {name: f"prior_{name}" for name in _SUMS},
+        {name: f"prior_{name}" for name in Sums._fields},
         f"{render_day_number('batch_date')} as day",
         f"""({inputs.pending_days.sql_query()})
         where {predicate} and prior_total is not null order by moment_id, batch_date""",

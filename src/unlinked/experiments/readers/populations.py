@@ -23,7 +23,7 @@ from unlinked.experiments.readers.declarations import DeclaredMetric
 from unlinked.experiments.readers.experiment import StoredExperiment
 from unlinked.experiments.readers.histograms import describe_buckets
 from unlinked.experiments.readers.inputs import Inputs
-from unlinked.experiments.readers.moments import Moment
+from unlinked.experiments.readers.moments import Moment, Sums
 
 _MEAN_WEIGHTS = {"poisson": 1.0, "half_sample": 0.5}
 # Up to this many overlapping experiments, a quarter of a standard error is rounding enough.
@@ -71,28 +71,27 @@ class PopulationReader:
         counts = [m.cluster_count for m in self._outcomes + self._pre_periods if m]
         return min([self._counts.cluster_units.shape[1], *(counts or [1])])
 
-    def read_sums(self, moments: Sequence[Moment | None], column: str) -> Floats:
-        """(days, moments)"""
-        zeros = np.zeros(len(self.days))
-        sums = [moment.get_sums(column, self.days) if moment else zeros for moment in moments]
-        return np.reshape(sums, (len(moments), len(zeros))).T
+    def read_sums(self, moments: Sequence[Moment | None]) -> Sums:
+        sums = np.zeros((len(Sums._fields), len(self.days), len(moments)))
+        for index, moment in enumerate(moments):
+            if moment:
+                sums[:, :, index] = moment.get_sums(self.days).T
+        return Sums(*sums)
 
     def read_population(self) -> PopulationSeries:
         """Without covariates and subsets."""
         units = self.unit_counts[:, None]
         arm = self.list_moments(self.parts, self.period, self._arm_key)
         arm_units = self._arm_unit_counts[:, None]
-        squares = self.read_sums(arm, "unit_squares")
-        deviations = squares - self.read_sums(arm, "batch_squares") / arm_units
-        deviations[deviations <= RELATIVE_TOLERANCE * squares] = 0
+        own_sums = self.read_sums(self._outcomes)
+        sums = self.read_sums(arm) if self._is_segment else own_sums
+        deviations = sums.unit_squares - sums.batch_squares / arm_units
+        deviations[deviations <= RELATIVE_TOLERANCE * sums.unit_squares] = 0
         independent = deviations / (arm_units - 1) / units
-        bounds = independent * np.maximum(self.read_sums(arm, "batch_count"), 1)
-        totals = self.read_sums(self._outcomes, "total")
-        total_noise = self._read_total_noise(self._outcomes)
-        cells, cell_noise = (
-            self._read_cells(self._outcomes, "cluster_totals"),
-            self._read_cell_noise(self._outcomes),
-        )
+        bounds = independent * np.maximum(sums.batch_count, 1)
+        totals, total_noise = own_sums.total, self._read_total_noise(self._outcomes)
+        cells = self._read_cells(self._outcomes, "cluster_totals")
+        cell_noise = self._read_cell_noise(self._outcomes)
         level = self.metric.quantile_level
         if level is None:
             # Where every unit has the same amounts, all of the cells' spread is noise.
@@ -105,15 +104,12 @@ class PopulationReader:
             unit_counts=self.unit_counts,
             totals=totals,
             total_noise_variances=total_noise,
-            contributor_counts=self.read_sums(arm, "contributors") * units / arm_units,
+            contributor_counts=sums.contributors * units / arm_units,
             independent_variances=independent,
             variance_bounds=bounds * np.nan if self._is_segment or level is not None else bounds,
-            pooled_std_errors=self.read_sums(self._outcomes, "pooled_deviation") / units,
+            pooled_std_errors=own_sums.pooled_deviation / units,
             clusters=ClusterSeries(
-                self._cluster_units,
-                cells,
-                cell_noise,
-                self._read_squares(self._outcomes[0]),
+                self._cluster_units, cells, cell_noise, self._read_squares(self._outcomes[0])
             ),
             quantiles=None if level is None else self._read_histogram(arm[0]),
             completed_unit_counts=self._count_completed_units(),
@@ -123,18 +119,21 @@ class PopulationReader:
         """`is_measured` marks the experiment's days that count as days enrolled."""
         moments, sizes = self._pre_periods, self._cluster_units
         cells = self._read_cells(moments, "cluster_totals")
-        errors = self.read_sums(moments, "total") - cells.sum(axis=2)
+        errors = self.read_sums(moments).total - cells.sum(axis=2)
         cells += errors[:, :, None] * (sizes / sizes.sum(axis=1, keepdims=True))[:, None]
         daily_units = merge_clusters(self._counts.cluster_units, self.cluster_count)
         unit_days = (daily_units * is_measured[:, None]).cumsum(axis=0)[self.days]
         first = self.list_moments(self.covariate_names[:1], "pre", self._arm_key) or [None]
-        counts = self.read_sums(first, "total") ** 2 / self.read_sums(first, "unit_squares")
+        sums = self.read_sums(first)
+        counts = sums.total**2 / sums.unit_squares
         no_noise = np.zeros((len(self.days), 1))
         return CovariateSeries(
             totals=np.concatenate([cells, unit_days[:, None]], axis=1),
-            noise_variances=np.hstack([self._read_cell_noise(moments), no_noise]),
-            total_noise_variances=np.hstack([self._read_total_noise(moments), no_noise]),
-            effective_counts=np.nan_to_num(counts[:, 0] * self.unit_counts / self._arm_unit_counts),
+            noise_variances=np.concatenate([self._read_cell_noise(moments), no_noise], axis=1),
+            total_noise_variances=np.concatenate(
+                [self._read_total_noise(moments), no_noise], axis=1
+            ),
+            effective_counts=np.fmax(counts[:, 0] * self.unit_counts / self._arm_unit_counts, 0),
             squares=self._read_squares(moments[0]) if moments else None,
         )
 
@@ -173,7 +172,7 @@ class PopulationReader:
         overlap_share = max(1 - _SAFE_OVERLAP / moment.get_value("max_unit_experiments"), 0)
         divisors = self.unit_counts
         if len(self.parts) > 1:
-            divisors = np.abs(self.read_sums(self._outcomes, "total")[:, 1])
+            divisors = np.abs(self.read_sums(self._outcomes).total[:, 1])
         step = np.sqrt(12 * moment.get_value("noise_variance") * overlap_share)
         return np.where(divisors > 0, step / divisors, 0)
 
@@ -187,7 +186,7 @@ class PopulationReader:
 
     def _repeat_values(self, moments: Sequence[Moment | None], column: str) -> Floats:
         values = [moment.get_value(column) if moment else 0.0 for moment in moments]
-        return np.tile(values, (len(self.days), 1))
+        return np.array([values] * len(self.days))
 
     def _read_total_noise(self, moments: Sequence[Moment | None]) -> Floats:
         return self._repeat_values(moments, "noise_variance") * self._is_segment
@@ -195,8 +194,8 @@ class PopulationReader:
     def _read_cell_noise(
         self, moments: Sequence[Moment | None], column: str = "noise_variance"
     ) -> Floats:
-        merged_counts = self._repeat_values(moments, "clusters") / self.cluster_count
-        return self._repeat_values(moments, column) * merged_counts
+        values = [m.get_value(column) * m.cluster_count if m else 0.0 for m in moments]
+        return np.array([values] * len(self.days)) / self.cluster_count
 
     def _read_cells(self, moments: Sequence[Moment | None], column: str) -> Floats:
         """(days, moments, clusters). A cluster without units holds only noise, and is cleared."""

@@ -1,22 +1,17 @@
 """Estimates every phase of the comparisons, and averages the phases into one row a day."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from unlinked.experiments.arrays import Bools, Floats, Ints
 from unlinked.experiments.domain.definitions import (
     WHOLE_EXPERIMENT,
-    ExperimentDefinition,
-    MetricDefinition,
-    Segment,
 )
 from unlinked.experiments.domain.series import (
     ClusterSeries,
     ComparisonSeries,
-    Dates,
     PhaseSeries,
     PopulationSeries,
 )
@@ -26,23 +21,6 @@ from unlinked.experiments.estimators.phases import average_phases
 from unlinked.experiments.estimators.quantiles import is_quantile_coarse
 from unlinked.experiments.tables.stacking import StackingQueue, concatenate_fields
 from unlinked.experiments.tables.status import CaveatSets
-
-
-class ComparisonLabel(NamedTuple):
-    """A series without its cells, which are released once they are estimated."""
-
-    experiment: ExperimentDefinition
-    metric: MetricDefinition
-    variant: str
-    segment: Segment
-    as_of_dates: Dates
-    latest_as_of_date: np.datetime64
-    measured_from: np.datetime64
-    rounding_steps: Floats
-    """The least step to which a day's means are rounded as history, or NaN if they stay exact."""
-    covariate_names: tuple[str, ...]
-    own_covariate_count: int
-    first_row: int
 
 
 @dataclass(frozen=True)
@@ -66,7 +44,8 @@ class PhaseRows:
 class ComparisonRows:
     """One row for each comparison and day. Axes are (rows,) unless stated."""
 
-    labels: list[ComparisonLabel]
+    labels: list[ComparisonSeries]
+    """Without their phases, whose cells are released once they are estimated."""
     label_indices: Ints
     caveat_sets: CaveatSets
     caveat_set_ids: Ints
@@ -88,32 +67,20 @@ class ComparisonRows:
 class ComparisonCollector:
     def __init__(self) -> None:
         self.row_count = 0
-        self._labels: list[ComparisonLabel] = []
+        self._labels: list[ComparisonSeries] = []
         self._caveat_sets = CaveatSets()
         self._caveat_set_ids: list[Ints] = []
         self._phase_rows: list[PhaseRows] = []
         self._queue = StackingQueue(self._estimate)
 
     def add(self, series: ComparisonSeries) -> None:
-        label = ComparisonLabel(
-            series.experiment,
-            series.metric,
-            series.variant,
-            series.segment,
-            series.as_of_dates,
-            series.latest_as_of_date,
-            series.measured_from,
-            np.where(series.has_few_contributors, series.min_rounding_steps, np.nan),
-            series.covariate_names,
-            series.own_covariate_count,
-            self.row_count,
-        )
-        day_count = len(series.as_of_dates)
+        label, day_count = replace(series, phases=()), len(series.as_of_dates)
+        rows = np.arange(self.row_count, self.row_count + day_count)
         self.row_count += day_count
         self._labels.append(label)
         self._caveat_set_ids.append(self._caveat_sets.assign_ids(series.caveats, day_count))
         for phase in series.phases or [_create_empty_phase(day_count)]:
-            self._queue.add(phase, label)
+            self._queue.add(phase, (label, rows))
 
     def finish(self) -> ComparisonRows:
         self._queue.flush()
@@ -153,14 +120,15 @@ class ComparisonCollector:
             estimates=average_phases(phases.estimates, weights, phases.row_indices, self.row_count),
         )
 
-    def _estimate(self, phase: PhaseSeries, labels: list[ComparisonLabel]) -> None:
+    def _estimate(self, phase: PhaseSeries, items: list[tuple[ComparisonSeries, Ints]]) -> None:
+        labels, rows = zip(*items, strict=True)
         day_counts = [len(label.as_of_dates) for label in labels]
         parameters = build_parameters(labels, day_counts)
         arms = phase.control, phase.treatment
         unit_counts = np.array([arm.unit_counts for arm in arms])
         contributors = np.array([arm.contributor_counts for arm in arms])
         nulls = np.full(unit_counts.shape, np.nan)
-        offsets = np.array([label.first_row for label in labels]) - np.cumsum([0, *day_counts[:-1]])
+
         is_coarse = np.zeros(sum(day_counts), bool)
         for arm in arms:
             if arm.quantiles is not None:
@@ -173,7 +141,7 @@ class ComparisonCollector:
         completed = [arm.completed_unit_counts for arm in arms]
         self._phase_rows.append(
             PhaseRows(
-                row_indices=offsets.repeat(day_counts) + np.arange(sum(day_counts)),
+                row_indices=np.concatenate(rows),
                 is_measured=(phase.measured_day_counts > 0) & (unit_counts.min(axis=0) > 0),
                 is_quantile_coarse=is_coarse,
                 unit_counts=unit_counts,
@@ -181,7 +149,7 @@ class ComparisonCollector:
                     [nulls[0] if counts is None else counts for counts in completed]
                 ),
                 numerator_contributors=contributors[:, :, 0],
-                denominator_contributors=contributors[:, :, 1]
+                denominator_contributors=contributors[..., 1]
                 if contributors.shape[2] > 1
                 else nulls,
                 estimates=estimate_methods(phase, parameters),
@@ -189,9 +157,7 @@ class ComparisonCollector:
         )
 
 
-def build_parameters(
-    labels: Sequence[ComparisonLabel | ComparisonSeries], day_counts: list[int]
-) -> MetricParameters:
+def build_parameters(labels: Sequence[ComparisonSeries], day_counts: list[int]) -> MetricParameters:
     table = [
         (
             label.metric.is_binary,

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from unlinked.experiments.arrays import Bools, Floats, Ints
 from unlinked.experiments.domain.rows import ResultRows
+from unlinked.experiments.domain.series import ComparisonSeries
 from unlinked.experiments.domain.status import StatusCode
 from unlinked.experiments.estimators.contrast import Contrast
 from unlinked.experiments.estimators.inference import (
@@ -31,7 +32,7 @@ from unlinked.experiments.estimators.multiplicity import adjust_p_values
 from unlinked.experiments.estimators.power import fit_power_curve
 from unlinked.experiments.estimators.sequential import compute_alpha_shares, compute_last_share
 from unlinked.experiments.tables import status
-from unlinked.experiments.tables.comparisons import ComparisonLabel, ComparisonRows
+from unlinked.experiments.tables.comparisons import ComparisonRows
 from unlinked.experiments.tables.history import round_history
 from unlinked.experiments.tables.labels import RowLabels
 
@@ -44,7 +45,12 @@ _MAX_BIGINT = 1e18
 def build_result_rows(rows: ComparisonRows) -> ResultRows:
     labels = RowLabels(rows.labels, rows.label_indices)
     columns = _build_label_columns(rows, labels)
-    min_steps = np.concatenate([label.rounding_steps for label in rows.labels])
+    min_steps = np.concatenate(
+        [
+            np.where(label.has_few_contributors, label.min_rounding_steps, np.nan)
+            for label in rows.labels
+        ]
+    )
     estimates = round_history(rows.estimates, ~columns["is_latest"], min_steps)
     rows, contrast = replace(rows, estimates=estimates), estimates.contrasts
     directions = np.where(columns["desired_change"] == "decrease", -1.0, 1.0)
@@ -175,7 +181,7 @@ def _build_decision_columns(
     return sequential | power | _build_interval_columns(contrast, critical_values, "decision_")
 
 
-def _get_last_days(label: ComparisonLabel) -> tuple[int | None, ...]:
+def _get_last_days(label: ComparisonSeries) -> tuple[int | None, ...]:
     """The values that `ends_on` has had, in days from 1, with the current one last."""
     experiment = label.experiment
     dates = *experiment.earlier_ends_on, experiment.ends_on
