@@ -31,7 +31,7 @@
     {% set must_be_fixed = {"acknowledgement": none} %}
     {{ return({
         ("list_blocking_errors", "metric"): {"held": dict(must_be_fixed, summary="the latest run did not roll it")},
-        ("select_experiment_errors", "experiment"): {}.fromkeys(["key", "store"], must_be_fixed),
+        ("list_experiment_errors", "experiment"): {}.fromkeys(["key", "store"], must_be_fixed),
         ("select_planning_errors", "metric"): {}.fromkeys(["definition", "unreadable_input", "retention", "cap"], must_be_fixed),
         ("select_assignment_changes", "experiment"): {
             "assignments_changed": {"acknowledgement": "earlier_days", "summary": "units were counted without some of their events"},
