@@ -4,30 +4,33 @@
     A stored metric keeps the choice that it began with.
 #}
 {% macro select_entry_offsets(metrics, stored_metrics) %}
+    {% set counts_on_opening = "coalesce(stored_offset_micros = opening_micros, include_open_windows)" %}
     select
-        metrics.*,
-        stored_offset_micros,
-        stored.first_date,
-        coalesce(stored.aggregation, metrics.aggregation) = 'event_mean' as has_count,
-        greatest(
-            metrics.window_start_micros, denominators.window_start_micros, 0
-        ) as opening_micros,
-        greatest(
-            metrics.closing_offset_micros, denominators.closing_offset_micros
-        ) as closing_micros,
-        coalesce(
-            stored_offset_micros = opening_micros, metrics.include_open_windows
-        ) as counts_on_opening,
+        *,
         nullif(
-            greatest(opening_micros, if(counts_on_opening, 0, closing_micros)), 0
+            greatest(opening_micros, if({{ counts_on_opening }}, 0, closing_micros)), 0
         ) as entry_offset_micros
-    from {{ metrics }} as metrics
-    left join
-        {{ metrics }} as denominators
-        on metrics.matched_experiment_id = denominators.matched_experiment_id
-        and metrics.denominator = denominators.metric
-    left join
-        {{ stored_metrics }} as stored
-        on metrics.matched_experiment_id = stored.experiment_id
-        and metrics.metric = stored.metric
+    from
+        (
+            select
+                metrics.*,
+                stored_offset_micros,
+                stored.first_date,
+                coalesce(stored.aggregation, metrics.aggregation) = 'event_mean' as has_count,
+                greatest(
+                    metrics.window_start_micros, denominators.window_start_micros, 0
+                ) as opening_micros,
+                greatest(
+                    metrics.closing_offset_micros, denominators.closing_offset_micros
+                ) as closing_micros
+            from {{ metrics }} as metrics
+            left join
+                {{ metrics }} as denominators
+                on metrics.matched_experiment_id = denominators.matched_experiment_id
+                and metrics.denominator = denominators.metric
+            left join
+                {{ stored_metrics }} as stored
+                on metrics.matched_experiment_id = stored.experiment_id
+                and metrics.metric = stored.metric
+        ) as offsets
 {% endmacro %}

@@ -31,21 +31,21 @@
                 )
         ),
 
-        unique_rows as (
+        numbered as (
             select
                 *,
                 count(*) over (partition by matched_experiment_id, metric) as row_count,
+                row_number() over (
+                    partition by matched_experiment_id, metric order by event_name, aggregation
+                ) as row_index,
                 case
                     when {{ unlinked.get_lookback() }} = 'window' then window_end_micros - 1
                 end as closing_offset_micros
             from matched
             where matched_experiment_id is not null
-            qualify
-                row_number() over (
-                    partition by matched_experiment_id, metric order by event_name, aggregation
-                )
-                = 1
         ),
+
+        unique_rows as (select * from numbered where row_index = 1),
 
         declared as ({{ unlinked.select_entry_offsets("unique_rows", "stored_metrics") }}),
 

@@ -94,7 +94,7 @@
         ),
 
         numbered as (
-            select *, floor((sum(weight) over outwards - weight) / {{ size }} + 1e-7) as run_index
+            select *, floor(((sum(weight) over outwards) - weight) / {{ size }} + 1e-7) as run_index
             from sided
             window outwards as (partition by {{ side }} order by abs(bucket))
         ),

@@ -8,6 +8,11 @@
     {% set policy_days = "(" ~ unlinked.get_retention_days("names.event_name") ~ ")" %}
     {% set text, label = unlinked.render_text, "Metric {metric} of experiment {experiment_id} " %}
     {% set names = plan.metric_event_names ~ " as names using (experiment_id, metric)" %}
+    {% set read_days %}
+        {{ grace_days }} + greatest(history_days, if(
+            enrollment_end_day + entry_lag_days + {{ grace_days }} >= {{ next_day }}, entry_lag_days + pre_period_days + 1, 0
+        ))
+    {% endset %}
     {% set reads_whole_policy = context.event_columns.event_id.type != "absent" or context.identities is defined %}
     with
         event_names as (
@@ -46,10 +51,7 @@
                 ceil(
                     coalesce(entry_offset_micros, 0) / {{ unlinked.get_day_micros() }}e0
                 ) as entry_lag_days,
-                enrollment_end_day + entry_lag_days + {{ grace_days }}
-                >= {{ next_day }} as is_entering,
-                greatest(history_days, if(is_entering, entry_lag_days + pre_period_days + 1, 0))
-                + {{ grace_days }} as read_days
+                enrollment_end_day
             from {{ plan.metrics }} as metrics
             inner join open_experiments as experiments using (experiment_id)
             left join stored using (experiment_id)
@@ -178,7 +180,7 @@
                 pre_start_day,
                 if(last_stored_day is null, start_day, {{ next_day }})
                 + 1
-                - least({{ policy_days }}, {{ "null" if reads_whole_policy else "read_days" }})
+                - least({{ policy_days }}, {{ "null" if reads_whole_policy else read_days }})
             ) as int
         ),
         false,

@@ -120,24 +120,22 @@
     {% if context.event_columns.event_id.type == "absent" %} {{ return(scan) }} {% endif %}
     {% set key = "unit_id, event_name, event_id" %}
     {% set kept_days = ([unlinked.get_limits().grace_days] + unlinked.get_retention_policy().values() | list) | max %}
-    with
-        firsts as (
-            select *
-            from ({{ scan }}) as scanned
-            qualify
-                event_id is null
-                or row_number() over (
-                    partition by {{ key }} order by source_day, loaded_at, occurred_at
-                )
-                = 1
-        )
     select *
-    from firsts
+    from
+        (
+            select
+                *,
+                row_number() over (
+                    partition by {{ key }} order by source_day, loaded_at, occurred_at
+                ) as copy_rank
+            from ({{ scan }}) as scanned
+        ) as ranked
     {% if first_day > 0 %}
             {% set restricted = unlinked.restrict_to_matches(context, group, names, "true", "event_id", first_day, last_day) %}
             {% set earlier = unlinked.select_event_scan(restricted, group, names, [], [first_day - kept_days, 0] | max, first_day - 1) %}
         anti join ({{ earlier }}) as earlier using ({{ key }})
     {% endif %}
+    where event_id is null or copy_rank = 1
 {% endmacro %}
 
 {#

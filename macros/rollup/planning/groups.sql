@@ -74,7 +74,8 @@
         ),
 
         packed as (
-            select *, floor((sum(cell_load) over queue - cell_load) / {{ cell_limit }}) as cell_rank
+            select
+                *, floor(((sum(cell_load) over queue) - cell_load) / {{ cell_limit }}) as cell_rank
             from queued
             window
                 queue as (

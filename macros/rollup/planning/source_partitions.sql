@@ -119,7 +119,7 @@
                 {% endfor %} as is_different,
                 observed.loaded_day > coalesce(rolled.through_day, -1) as is_unrolled,
                 coalesce(
-                    is_unrolled
+                    observed.loaded_day > coalesce(rolled.through_day, -1)
                     and observed.event_name is not null
                     and observed.events_read < latest.events_read
                     and (

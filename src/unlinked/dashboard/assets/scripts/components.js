@@ -93,9 +93,15 @@ export function createNumberColumn(title, field, format, term) {
   return { title, term, kind: "number", render: (row) => format(row[field]) };
 }
 
+/** A column of estimates with their intervals. */
+export function createRangeColumn(title, render, term) {
+  return { title, term, kind: "number range", render };
+}
+
 export const P_VALUE_COLUMN = createNumberColumn("p-value", "p_value", formatPValue, "pValue");
 
 export const renderCard = (...children) => html.div({ class: "card" }, children);
+
 export const renderHelp = (...children) => html.p({ class: "help" }, children);
 export const renderNotice = (tone, ...children) => html.div({ class: `notice ${tone}` }, children);
 

@@ -3,6 +3,7 @@
 import {
   createCaveats,
   createNumberColumn,
+  createRangeColumn,
   P_VALUE_COLUMN,
   renderCard,
   renderDetailText,
@@ -101,6 +102,7 @@ function renderComparison(rows) {
   const [primary] = rows;
   const title = `${primary.metric} · ${primary.variant}`;
   const caveats = createCaveats(rows);
+  const formatReduction = (row) => formatPercent(row.variance_reduction);
   const getPlotInterval = (row) => ({
     ...getLiftInterval(row),
     tone: row.is_primary ? VERDICTS[row.verdict].tone : "plain",
@@ -116,18 +118,8 @@ function renderComparison(rows) {
         renderDetailText(METHODS[row.method].description),
       ],
     },
-    {
-      title: "Variance reduction",
-      term: "varianceReduction",
-      kind: "number range",
-      render: (row) => formatPercent(row.variance_reduction),
-    },
-    {
-      title: "Lift",
-      term: "lift",
-      kind: "number range",
-      render: (row) => renderLift(row, primary),
-    },
+    createRangeColumn("Variance reduction", formatReduction, "varianceReduction"),
+    createRangeColumn("Lift", (row) => renderLift(row, primary), "lift"),
     createPlotColumn(rows, getPlotInterval, LIFT_AXIS),
     {
       title: "Verdict",

@@ -2,6 +2,7 @@
 
 import {
   createCaveats,
+  createRangeColumn,
   renderCard,
   renderDetailText,
   renderEstimate,
@@ -105,13 +106,8 @@ function renderRole(rows, createUrl, maxUnitCount) {
     },
     { title: "Control", kind: "number", render: renderMean("control_mean") },
     { title: "Variant", kind: "number", render: renderMean("treatment_mean") },
-    {
-      title: "Difference",
-      term: "difference",
-      kind: "number range",
-      render: (row) => renderEffect(row, row),
-    },
-    { title: "Lift", term: "lift", kind: "number range", render: (row) => renderLift(row, row) },
+    createRangeColumn("Difference", (row) => renderEffect(row, row), "difference"),
+    createRangeColumn("Lift", (row) => renderLift(row, row), "lift"),
     createPlotColumn(rows, getPlotInterval, LIFT_AXIS),
     {
       title: "Verdict",

@@ -3,6 +3,7 @@
 import {
   createCaveats,
   createNumberColumn,
+  createRangeColumn,
   renderCard,
   renderHelp,
   renderTable,
@@ -84,6 +85,8 @@ function renderTest(test, metric) {
 function renderBreakdown({ metric, rows, test }) {
   const caveats = createCaveats(rows);
   const title = `${metric.metric} · ${metric.variant}`;
+  const renderSegmentLift = (row) =>
+    row.effect === null ? "No estimate" : renderLift(row, metric);
   const columns = [
     {
       title: "Segment",
@@ -92,18 +95,8 @@ function renderBreakdown({ metric, rows, test }) {
     },
     createNumberColumn("Control units", "control_units", formatNumber, "unit"),
     createNumberColumn("Variant units", "treatment_units", formatNumber),
-    {
-      title: "Difference",
-      term: "difference",
-      kind: "number range",
-      render: (row) => renderEffect(row, metric),
-    },
-    {
-      title: "Lift",
-      term: "lift",
-      kind: "number range",
-      render: (row) => (row.effect === null ? "No estimate" : renderLift(row, metric)),
-    },
+    createRangeColumn("Difference", (row) => renderEffect(row, metric), "difference"),
+    createRangeColumn("Lift", renderSegmentLift, "lift"),
     createPlotColumn(
       rows,
       (row) => ({ ...getLiftInterval(row), reference: metric.lift }),

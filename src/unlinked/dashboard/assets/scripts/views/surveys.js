@@ -3,6 +3,7 @@
 import {
   createCaveats,
   createNumberColumn,
+  createRangeColumn,
   P_VALUE_COLUMN,
   renderCard,
   renderEstimate,
@@ -145,12 +146,9 @@ function renderEstimates(rows, categoryColumn) {
           formatNumber,
           "effectiveSize",
         ),
-      {
-        title: isMean ? "Mean" : categoryColumn ? "Share" : "Share of yes",
-        kind: "number range",
-        render: (row) =>
-          renderEstimate(getInterval(row), isMean ? formatSignificant : formatPercent),
-      },
+      createRangeColumn(isMean ? "Mean" : categoryColumn ? "Share" : "Share of yes", (row) =>
+        renderEstimate(getInterval(row), isMean ? formatSignificant : formatPercent),
+      ),
       createPlotColumn(
         rows,
         getInterval,
@@ -196,11 +194,9 @@ function renderComparisons(rows, categoryColumn, valueRange) {
     columns: [
       categoryColumn,
       P_VALUE_COLUMN,
-      {
-        title: "Difference",
-        kind: "number range",
-        render: (row) => renderEstimate(getInterval(row), formatEstimate, formatLimit),
-      },
+      createRangeColumn("Difference", (row) =>
+        renderEstimate(getInterval(row), formatEstimate, formatLimit),
+      ),
       createPlotColumn(rows, getInterval, {}),
       {
         title: "Finding",
@@ -213,6 +209,8 @@ function renderComparisons(rows, categoryColumn, valueRange) {
 
 function renderCoefficients(rows) {
   const getInterval = createIntervalGetter("coefficient");
+  const formatOdds = (value) => formatSignificant(Math.exp(value));
+  const formatSigned = (value) => formatSignificant(value, { isSigned: true });
   const isIntercept = (row) => row.term === "intercept";
   return renderSurveyTable({
     title: "Coefficients",
@@ -222,19 +220,12 @@ function renderCoefficients(rows) {
     rows,
     columns: [
       P_VALUE_COLUMN,
-      {
-        title: "Odds ratio",
-        term: "oddsRatio",
-        kind: "number range",
-        render: (row) =>
-          renderEstimate(getInterval(row), (value) => formatSignificant(Math.exp(value))),
-      },
-      {
-        title: "Coefficient",
-        kind: "number range",
-        render: (row) =>
-          renderEstimate(getInterval(row), (value) => formatSignificant(value, { isSigned: true })),
-      },
+      createRangeColumn(
+        "Odds ratio",
+        (row) => renderEstimate(getInterval(row), formatOdds),
+        "oddsRatio",
+      ),
+      createRangeColumn("Coefficient", (row) => renderEstimate(getInterval(row), formatSigned)),
       createPlotColumn(rows, getInterval, {}),
       {
         title: "Finding",
