@@ -11,7 +11,7 @@
             {% for offset in context.utc_offsets[:-1] %}
                 {% set shift_micros = offset.offset_micros - context.utc_offsets[loop.index].offset_micros %}
                 when {{ shift_micros }} > 0 and {{ offset.first_day }}
-                    between start_day and if(ends_on is null, {{ context.through_day }} + 7, end_day) + 1
+                    between start_day and case when ends_on is null then {{ context.through_day }} + 7 else end_day end + 1
                 then {{ shift_micros }}
             {% endfor %}
             else 0

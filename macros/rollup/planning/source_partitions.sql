@@ -193,8 +193,11 @@
                     else grown_write_id
                 end as grown_write_id,
                 case
-                    when is_continued and not is_accepted
-                    then if(is_lossy, {{ write_id }}, lost_write_id)
+                    when not is_continued or is_accepted
+                    then null
+                    when is_lossy
+                    then {{ write_id }}
+                    else lost_write_id
                 end as lost_write_id,
                 is_different or is_rewritten or not is_continued or is_accepted as is_changed
             from classified
