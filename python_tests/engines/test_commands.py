@@ -45,3 +45,25 @@ def test_control_characters_in_a_definition_are_logged_as_text(project):
     log = run_rollup(project, 1, check=False).log
     assert r"\x1b[2Jexp\x9b" in log
     assert "\x1b" not in log
+
+
+def test_a_view_is_rebuilt_only_if_it_differs(project):
+    def rebuild_view(statement):
+        project.sql(statement)
+        log = project.dbt("run", "-s", "unlinked_source_counts", through="2026-03-02").log
+        assert project.sql(query) == expected
+        return "unchanged" not in log
+
+    project.load(**generate_dataset(newcomers=(40,)))
+    run_rollup(project, 1)
+    project.dbt("run", "-s", "unlinked_source_counts", through="2026-03-02")
+    query = "from unlinked_source_counts order by all"
+    expected = project.sql(query)
+    assert expected
+    assert not rebuild_view("select 1")
+    assert rebuild_view("drop view unlinked_source_counts")
+    assert rebuild_view("create or replace view unlinked_source_counts as select 1")
+    assert rebuild_view(
+        "drop view unlinked_source_counts; create table unlinked_source_counts (n int)"
+    )
+    assert not rebuild_view("select 1")
