@@ -2,6 +2,7 @@
 
 import pandas as pd
 from support.datasets import generate_dataset
+from support.project import Project
 from support.state import assert_same_moments, get_last_days, read_moments, run_rollup
 
 
@@ -67,3 +68,14 @@ def test_a_view_is_rebuilt_only_if_it_differs(project):
         "drop view unlinked_source_counts; create table unlinked_source_counts (n int)"
     )
     assert not rebuild_view("select 1")
+
+
+def test_persist_docs_reaches_an_unchanged_view(tmp_path):
+    project = Project(tmp_path)
+    project.load(**generate_dataset(newcomers=(40,)))
+    project.dbt("run", "-s", "+rolled_through", through="2026-03-02")
+    config = (tmp_path / "dbt_project.yml").read_text()
+    project.write("dbt_project.yml", config + "models: {+persist_docs: {relation: true}}\n")
+    project.dbt("run", "-s", "rolled_through", through="2026-03-02")
+    [view] = project.sql("from duckdb_views() where view_name = 'rolled_through'")
+    assert view["comment"] == project.manifest.nodes["model.unlinked.rolled_through"].description

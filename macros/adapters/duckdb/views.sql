@@ -20,8 +20,8 @@
             drop view if exists {{ view }}; {{ get_create_view_as_sql(view, sql) }}
             comment on view {{ view }} is '{{ digest }}'
         {% endcall %}
-        {% do persist_docs(view, model) %}
     {% endif %}
+    {% do persist_docs(view, model) %}
     {{ run_hooks(post_hooks) }}
     {% do adapter.commit() %}
     {{ run_hooks(post_hooks, inside_transaction=false) }}
